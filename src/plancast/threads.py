@@ -1,0 +1,17 @@
+"""How many threads to use."""
+
+import os
+
+from plancast.errors import ModelError
+
+
+def thread_count(requested: int | None = None) -> int:
+    """Return `requested`, else `PLANCAST_THREADS`, else the cores that this process may use."""
+    setting = os.environ.get("PLANCAST_THREADS") if requested is None else str(requested)
+    if not setting:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not setting.isdecimal() or int(setting) < 1:
+        source = "PLANCAST_THREADS" if requested is None else "threads"
+        raise ModelError(f"{source} is {setting!r}. Give a whole number of 1 or more.")
+    return int(setting)

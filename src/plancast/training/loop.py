@@ -1,0 +1,136 @@
+"""Mini-batch descent with early stopping."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import torch
+
+from plancast.threads import thread_count
+from plancast.training.best import BestWeights
+from plancast.training.progress import progress_bar
+
+Batch = TypeVar("Batch")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When training stops.
+
+    Attributes
+    ----------
+    epochs
+        The most epochs to run.
+    patience
+        Stop after this many epochs in a row without a gain.
+    tolerance
+        The least fall in the score, relative to the best so far, that counts as a gain.
+    time_limit
+        Seconds. With a limit, a seed does not fix the result.
+    """
+
+    epochs: int
+    patience: float = math.inf
+    tolerance: float = 0.0
+    time_limit: float | None = None
+
+
+@dataclass
+class History:
+    """The score before training and after each epoch, and why training stopped."""
+
+    scores: list[float] = field(default_factory=list)
+    stopped_by: str = "budget"
+
+
+def train(
+    module: torch.nn.Module,
+    optimizer: torch.optim.Optimizer,
+    *,
+    batches: Callable[[], Iterable[Batch]],
+    loss: Callable[[Batch], torch.Tensor],
+    score: Callable[[], float],
+    budget: Budget,
+    after_epoch: Callable[[float], None] | None = None,
+    label: str | None = None,
+) -> History:
+    """Descend `loss`, and leave `module` in evaluation mode with its best-scoring weights.
+
+    The starting weights compete too, and Ctrl-C ends training without losing the best.
+
+    Parameters
+    ----------
+    batches
+        Returns one epoch's batches.
+    score
+        Rates the present weights, lower being better. It runs in evaluation mode.
+    after_epoch
+        Receives each epoch's score: the place to step a learning-rate schedule.
+    label
+        The caption of the progress bar, or None for no bar.
+    """
+    history, best = History(), BestWeights(module)
+    deadline = time.monotonic() + (math.inf if budget.time_limit is None else budget.time_limit)
+
+    def descend(batch: Batch) -> None:
+        def evaluate() -> torch.Tensor:
+            optimizer.zero_grad()
+            value = loss(batch)
+            value.backward()
+            return value
+
+        optimizer.step(evaluate)  # type: ignore[arg-type]
+
+    def rate() -> float:
+        module.eval()
+        with torch.no_grad():
+            history.scores.append(float(score()))
+        best.offer(history.scores[-1])
+        return history.scores[-1]
+
+    try:
+        with progress_bar(label, budget.epochs) as advance:
+            last_gain, idle_epochs = rate(), 0
+            for _ in range(budget.epochs):
+                module.train()
+                for batch in batches():
+                    descend(batch)
+                    if time.monotonic() > deadline:
+                        break
+                latest = rate()
+                advance(f"best {best.score:.6g}")
+                if after_epoch:
+                    after_epoch(latest)
+                idle_epochs += 1
+                if latest < last_gain - budget.tolerance * abs(last_gain):
+                    last_gain, idle_epochs = latest, 0
+                if idle_epochs >= budget.patience or time.monotonic() > deadline:
+                    history.stopped_by = "patience" if idle_epochs >= budget.patience else "time"
+                    break
+    except KeyboardInterrupt:
+        history.stopped_by = "interrupt"
+    finally:
+        best.restore()
+        module.eval()
+    return history
+
+
+def shuffled_batches(count: int, batch_size: int) -> tuple[torch.Tensor, ...]:
+    """Deal the indices below `count` at random into batches of nearly equal size."""
+    return torch.randperm(count).tensor_split(math.ceil(count / batch_size))
+
+
+@contextmanager
+def seeded(seed: int, threads: int | None = None) -> Iterator[None]:
+    """Fix torch's random numbers and thread count inside the block, and restore them after."""
+    earlier_threads = torch.get_num_threads()
+    torch.set_num_threads(thread_count(threads))
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(earlier_threads)

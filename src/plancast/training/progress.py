@@ -1,0 +1,29 @@
+"""Progress on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(label: str | None, total: int) -> Iterator[Callable[[str], None]]:
+    """Yield a function that advances a bar by one step and shows a remark beside it.
+
+    Nothing is drawn where `label` is None, or outside a terminal or notebook.
+    """
+    if label is None or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        yield lambda remark: None
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[remark]}", markup=False),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=total, remark="")
+        yield lambda remark: bar.update(task, advance=1, remark=remark)
