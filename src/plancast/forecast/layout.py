@@ -1,0 +1,144 @@
+"""Which columns of a table are the targets, the time and the keys, and how to tidy them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from plancast.errors import DataError, ModelError
+
+Names = str | Sequence[str] | None
+
+AGGREGATES = ("sum", "mean", "median", "min", "max", "first", "last")
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    """Return one name, several or none as a tuple."""
+    if names is None:
+        return ()
+    return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
+
+
+def require_columns(table: pl.DataFrame, names: Iterable[str], what: str = "The table") -> None:
+    """Refuse a table that lacks any of `names`."""
+    if missing := [name for name in names if name not in table.columns]:
+        raise DataError(
+            f"{what} lacks the columns {missing}; it has {table.columns}. "
+            "Add them, or correct the names."
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a long table holds its series. The attributes are `Forecaster`'s options."""
+
+    targets: tuple[str, ...]
+    time: str
+    by: tuple[str, ...] = ()
+    timezone: str | None = None
+    aggregate: str | None = None
+    frequency: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if not self.targets:
+            raise ModelError("There is no target. Give target= the name of a column.")
+        if len(set(self.names)) < len(self.names):
+            raise ModelError(f"by, time and target name {self.names}. Give each column one role.")
+        if self.aggregate not in (None, *AGGREGATES):
+            raise ModelError(f"aggregate is {self.aggregate!r}. Give one of {AGGREGATES}.")
+
+    @property
+    def names(self) -> list[str]:
+        """The key, time and target columns."""
+        return [*self.by, self.time, *self.targets]
+
+    def tidy(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Return `table` with float targets, and times that are parsed, zoned and rounded."""
+        require_columns(table, self.names)
+        if table.is_empty():
+            raise DataError("The table has no rows. Give it some history.")
+        table = table.with_columns(
+            _as_times(table[self.time]), *(_as_numbers(table[name]) for name in self.targets)
+        )
+        if self.timezone and isinstance(table.schema[self.time], pl.Datetime):
+            table = table.with_columns(self._zoned(table, self.timezone))
+        if self.frequency is not None:
+            table = table.with_columns(self._rounded(table[self.time]))
+        return table
+
+    def _zoned(self, table: pl.DataFrame, zone: str) -> pl.Series:
+        times = table[self.time]
+        try:
+            if getattr(times.dtype, "time_zone", None):
+                return times.dt.convert_time_zone(zone)
+            # Of two rows for an hour that the clock repeats, the table's order says which is first.
+            newest_first = times[0] > times[-1]
+            key = pl.struct(*self.by, self.time)
+            is_earlier = key.is_last_distinct() if newest_first else key.is_first_distinct()
+            which = pl.when(is_earlier).then(pl.lit("earliest")).otherwise(pl.lit("latest"))
+            zoned = table.select(
+                pl.col(self.time).dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
+            ).to_series()
+        except pl.exceptions.PolarsError as error:
+            raise ModelError(
+                f'timezone is {zone!r}, which is no known zone. Give one such as "Europe/Paris".'
+            ) from error
+        if zoned.has_nulls():
+            raise DataError(
+                f"{times.filter(zoned.is_null())[0]} does not exist in {zone}: the clock skips it. "
+                "If the times ignore clock changes, leave timezone= out."
+            )
+        return zoned
+
+    def _rounded(self, times: pl.Series) -> pl.Series:
+        step = self.frequency
+        if times.dtype.is_integer():
+            if isinstance(step, int) and step > 0:
+                return times // step * step
+            raise ModelError(f"frequency is {step!r}, but time is an integer. Give a whole number.")
+        try:
+            return times.dt.truncate(str(step))
+        except pl.exceptions.PolarsError as error:
+            raise ModelError(
+                f'frequency is {step!r}. Give a duration such as "15m", "1h", "1d", "1w" or "1mo".'
+            ) from error
+
+
+def _as_times(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if column.has_nulls():
+        raise DataError(
+            f"{column.name!r} is empty in row {column.is_null().arg_max()}. "
+            "Give every row a time, or drop the row."
+        )
+    if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
+        return column
+    try:
+        if column.dtype.is_numeric() and (column == column.cast(pl.Int64)).all():
+            return column.cast(pl.Int64)
+        # Only year-first text is read here: 02/01/24 could be either month.
+        if column.dtype == pl.String and column.str.contains(r"^\d{4}-\d\d-\d\d").all():
+            dates_only = (column.str.len_chars() == 10).all()
+            return column.str.to_date() if dates_only else column.str.to_datetime()
+    except pl.exceptions.PolarsError:
+        pass
+    raise DataError(
+        f"The time column {column.name!r} holds values such as {column[0]!r}. "
+        "Convert it to dates, datetimes or whole numbers."
+    )
+
+
+def _as_numbers(column: pl.Series) -> pl.Series:
+    readable = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.String, pl.Null)
+    numbers = column.cast(pl.Float64, strict=False) if readable else column.clear(len(column))
+    wrong = numbers.is_null() & column.is_not_null()
+    if readable:
+        wrong |= numbers.is_infinite().fill_null(False)
+    if wrong.any():
+        row = wrong.arg_true()[0]
+        raise DataError(
+            f"The target {column.name!r} is {column[row]!r} in row {row}. "
+            "Give finite numbers, and leave unknown values empty."
+        )
+    return numbers.cast(pl.Float64).fill_nan(None)

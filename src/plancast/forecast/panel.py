@@ -1,0 +1,211 @@
+"""The panel: many series on one regular calendar, end to end in flat arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.forecast.calendars import Calendar, infer_calendar
+from plancast.forecast.layout import Layout
+from plancast.forecast.limits import check_cells
+
+_SERIES = "\0series"  # a working column, named so as to meet none of the user's
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Series with one row for every step from their first time to their last.
+
+    A row that the table lacks is here all the same, with NaN targets and null columns. Series
+    are in the order of their sorted keys.
+
+    Attributes
+    ----------
+    keys
+        The `by` columns, one row a series. Without `by` it is empty, and there is one series.
+    first_ticks
+        Each series' first time, in the calendar's ticks.
+    bounds
+        Series `s` owns the rows from `bounds[s]` up to `bounds[s + 1]`.
+    values
+        The targets: float64, rows × targets.
+    columns
+        The table's other columns by name, row for row.
+    present
+        Which rows the table had.
+    """
+
+    layout: Layout
+    calendar: Calendar
+    keys: pl.DataFrame
+    first_ticks: np.ndarray
+    bounds: np.ndarray
+    values: np.ndarray
+    columns: dict[str, pl.Series]
+    present: np.ndarray
+
+    @classmethod
+    def from_table(
+        cls, table: pl.DataFrame, layout: Layout, calendar: Calendar | None = None
+    ) -> "Panel":
+        """Lay a long table, in any row order, on `calendar` or on one inferred from it."""
+        check_cells(table.height, table.width)
+        keys, table = _sorted_by_series(layout.tidy(table), layout)
+        table = _without_repeats(table, layout)
+        series, times = table[_SERIES].to_numpy(), table[layout.time]
+        continues = series[1:] == series[:-1]
+        calendar = calendar or _choose_calendar(times, continues, layout.frequency)
+        _check_kind_of_time(times, calendar)
+
+        ticks = calendar.ticks(times)
+        first_rows = np.flatnonzero(np.r_[True, ~continues])
+        steps, remainders = np.divmod(ticks - ticks[first_rows][series], calendar.stride)
+        if (stray := calendar.misfits(times) | (remainders != 0)).any():
+            raise DataError(
+                f"{times[int(stray.argmax())]} in {layout.time!r} is out of step with the "
+                f"calendar, which moves by {calendar}. Correct the time, or fit with frequency=."
+            )
+        lengths = np.maximum.reduceat(steps, first_rows) + 1
+        check_cells(lengths.sum(dtype=float), table.width - len(layout.by) - 2)
+        bounds = np.r_[0, lengths.cumsum()]
+        sources = np.full(bounds[-1], -1)
+        sources[bounds[series] + steps] = np.arange(table.height)
+
+        others = table.drop(_SERIES, *layout.names)
+        packed = cls(
+            layout,
+            calendar,
+            keys,
+            first_ticks=ticks[first_rows],
+            bounds=bounds,
+            values=table.select(layout.targets).to_numpy(),
+            columns={column.name: column for column in others},
+            present=np.ones(table.height, bool),
+        )
+        return packed.gather(sources)
+
+    @property
+    def count(self) -> int:
+        """The number of series."""
+        return len(self.first_ticks)
+
+    @property
+    def starts(self) -> np.ndarray:
+        """Each series' first row."""
+        return self.bounds[:-1]
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """The row after each series' last with a target, or its start if it has none."""
+        observed = np.r_[-1, np.flatnonzero(~np.isnan(self.values).all(axis=1))]
+        return np.maximum(observed[np.searchsorted(observed, self.bounds[1:]) - 1] + 1, self.starts)
+
+    def series_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the series that owns each row."""
+        return np.searchsorted(self.bounds, rows, side="right") - 1
+
+    def ticks(self, rows: np.ndarray, series: np.ndarray | None = None) -> np.ndarray:
+        """Return the tick of each row. With `series` given, rows may lie outside their series."""
+        series = self.series_of(rows) if series is None else series
+        return self.first_ticks[series] + (rows - self.bounds[series]) * self.calendar.stride
+
+    def times(self, rows: np.ndarray, series: np.ndarray | None = None) -> pl.Series:
+        """Return the time of each row; see `ticks`."""
+        return self.calendar.times(self.ticks(rows, series)).alias(self.layout.time)
+
+    def labels(self, rows: np.ndarray) -> pl.DataFrame:
+        """Return the `by` and `time` columns of `rows`."""
+        series = self.series_of(rows)
+        return pl.DataFrame([*(key.gather(series) for key in self.keys), self.times(rows, series)])
+
+    def name(self, series: int) -> str:
+        """Return a series' name for a message, such as `the series shop='A'`."""
+        parts = [f"{key.name}={key[int(series)]!r}" for key in self.keys]
+        return f"the series {', '.join(parts)}".strip()
+
+    def to_table(self) -> pl.DataFrame:
+        """Return every row as a long table, with nulls for what is missing."""
+        targets = zip(self.layout.targets, self.values.T, strict=True)
+        return self.labels(np.arange(len(self.values))).with_columns(
+            *(pl.Series(name, values, nan_to_null=True) for name, values in targets),
+            *self.columns.values(),
+        )
+
+    def between(self, starts: np.ndarray, stops: np.ndarray) -> "Panel":
+        """Cut each series to its rows from `starts` up to `stops`; new rows past its end are empty."""
+        lengths = stops - starts
+        bounds = np.r_[0, lengths.cumsum()]
+        rows = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
+        rows[rows >= np.repeat(self.bounds[1:], lengths)] = -1
+        first_ticks = self.ticks(starts, np.arange(self.count))
+        return replace(self, first_ticks=first_ticks, bounds=bounds).gather(rows)
+
+    def gather(self, rows: np.ndarray) -> "Panel":
+        """Return the panel with the contents of `rows` as its own. Row -1 is an absent row."""
+        absent = rows < 0
+        values = self.values[rows]
+        values[absent] = np.nan
+        columns = {}
+        if self.columns:
+            index = pl.Series(rows).replace(-1, None)
+            columns = {name: column.gather(index) for name, column in self.columns.items()}
+        return replace(self, values=values, columns=columns, present=self.present[rows] & ~absent)
+
+
+def _sorted_by_series(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the keys, and the table in order with each row's series number."""
+    if layout.by:
+        keys = table.select(layout.by).unique().sort(layout.by)
+        numbered = keys.with_row_index(_SERIES)
+        table = table.join(numbered, on=layout.by, nulls_equal=True, maintain_order="left")
+    else:
+        keys, table = pl.DataFrame(), table.with_columns(pl.lit(0, pl.UInt32).alias(_SERIES))
+    return keys, table.sort(_SERIES, layout.time, maintain_order=True)
+
+
+def _without_repeats(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Merge, or refuse, the rows of a sorted table that share a series and a time."""
+    place = [_SERIES, layout.time]
+    same = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in place)
+    repeats = table.filter(same)
+    if repeats.is_empty():
+        return table
+    if layout.aggregate is None:
+        row = repeats.row(0, named=True)
+        where = ", ".join(f"{name}={row[name]}" for name in (*layout.by, layout.time))
+        cure = 'Give aggregate="sum" or "mean" to merge them, or add to by= what tells them apart.'
+        if table.schema[layout.time] == pl.Datetime(time_zone=None):
+            cure += ' If the clock went back then, give the zone, as in timezone="Europe/Paris".'
+        raise DataError(f"Two rows have {where}. {cure}")
+
+    def merged(name: str) -> pl.Expr:
+        column = pl.col(name).drop_nulls()
+        if name in layout.targets:  # the sum of no values is unknown, not 0
+            return pl.when(column.len() > 0).then(getattr(column, str(layout.aggregate))())
+        is_measure = table.schema[name].is_numeric() and name not in layout.by
+        return column.mean() if is_measure else column.last()
+
+    others = [merged(name).alias(name) for name in table.columns if name not in place]
+    return table.group_by(place, maintain_order=True).agg(others)
+
+
+def _choose_calendar(times: pl.Series, continues: np.ndarray, step: str | int | None) -> Calendar:
+    if step is None:
+        return infer_calendar(times, continues)
+    if isinstance(step, int):
+        return Calendar("integer", step)
+    regular = [times.head(1)]
+    for _ in range(30):
+        regular.append(regular[-1].dt.offset_by(step))
+    return infer_calendar(pl.concat(regular), np.ones(30, bool))
+
+
+def _check_kind_of_time(times: pl.Series, calendar: Calendar) -> None:
+    expected = calendar.times(np.zeros(1, np.int64)).dtype
+    zone = getattr(times.dtype, "time_zone", None)
+    if times.dtype.is_integer() != expected.is_integer() or zone != calendar.zone:
+        raise DataError(
+            f"{times.name!r} is of type {times.dtype}, but was {expected} at fitting. Convert it."
+        )
