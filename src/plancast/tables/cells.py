@@ -1,0 +1,92 @@
+"""A file's cells as text, and the search for the table among titles and notes."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from plancast.errors import DataError
+
+TOP_ROWS = 100  # the header is looked for among these
+
+Rows = Sequence[Sequence[str | None]]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows under a header, before they are given types.
+
+    Attributes
+    ----------
+    text
+        Every cell, without outer spaces; null where it is empty.
+    rows
+        Each row's number in the file, as a spreadsheet shows it.
+    stored
+        For a workbook, the cells that it holds as numbers; null for the others.
+    """
+
+    text: pl.DataFrame
+    rows: pl.Series
+    stored: pl.DataFrame | None = None
+
+    def filter(self, keep: pl.Series) -> "Cells":
+        """Return the rows where `keep` is true."""
+        stored = None if self.stored is None else self.stored.filter(keep)
+        return Cells(self.text.filter(keep), self.rows.filter(keep), stored)
+
+
+def plain(name: str | None) -> str:
+    """Return a column's name without what varies between savings: case, spaces, accent forms."""
+    return " ".join(unicodedata.normalize("NFKC", name or "").casefold().split())
+
+
+def count_names(row: Sequence[str | None], names: Collection[str]) -> int:
+    """Count the `names` that stand in `row`."""
+    return len({plain(cell) for cell in row} & {plain(name) for name in names})
+
+
+def find_header(rows: Rows, names: Collection[str]) -> int:
+    """Return the index of the row with most of `names`; failing that, of the first full row."""
+    filled = [sum(bool(plain(cell)) for cell in row) for row in rows]
+    counts = sorted(count for count in filled if count) or [0]
+    usual = counts[len(counts) * 3 // 4]
+
+    def merit(index: int) -> tuple[int, bool]:
+        # The corner above a column of row labels is often left empty.
+        corner = filled[index] > 0 and not plain(rows[index][0])
+        return count_names(rows[index], names), filled[index] + corner >= usual
+
+    return max(range(len(rows)), key=merit)
+
+
+def under_header(grid: pl.DataFrame, header: int, stored: pl.DataFrame | None = None) -> Cells:
+    """Name the columns of `grid` after row `header`, and keep the rows of data below it."""
+    grid = grid.select(pl.all().str.strip_chars().str.normalize("NFC").replace("", None))
+    titles = dict(zip(grid.columns, grid.row(header), strict=True))
+    used = [column for column in grid.columns if grid[column][header:].is_not_null().any()]
+    names = [titles[column] or f"column_{grid.columns.index(column) + 1}" for column in used]
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise DataError(
+            f"Row {header + 1} is taken as the header, and it has {repeated!r} twice. "
+            "Give each column a name of its own, in one row above the data."
+        )
+
+    def body(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame[header + 1 :].select(used).rename(dict(zip(used, names, strict=True)))
+
+    rows = pl.int_range(header + 2, grid.height + 1, eager=True)
+    cells = Cells(body(grid), rows, None if stored is None else body(stored))
+    empty = pl.all_horizontal(pl.all().is_null())
+    header_again = pl.all_horizontal(
+        pl.nth(index).eq_missing(titles[column]) for index, column in enumerate(used)
+    )
+    return cells.filter(cells.text.select(~(empty | header_again)).to_series())
+
+
+def describe_cell(column: pl.Series, index: int, rows: pl.Series | None) -> str:
+    """Begin a message about one cell. Without `rows`, a row is known by its index."""
+    value = "nothing" if column[index] is None else repr(column[index][:60])
+    return f"Column {column.name!r} has {value} in row {index if rows is None else rows[index]}"

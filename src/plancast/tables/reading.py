@@ -1,0 +1,176 @@
+"""Read a file as a typed table."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.tables.cells import Cells, describe_cell, plain
+from plancast.tables.delimited import read_delimited
+from plancast.tables.dialect import Dialect
+from plancast.tables.numbers import Numerals
+from plancast.tables.times import parse_times
+from plancast.tables.workbook import read_workbook
+
+MAX_BYTES = 2 * 2**30
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+PARQUET = {".parquet", ".pq"}
+TOTAL = r"(?i)^(grand )?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b"
+SAMPLE_ROWS = 100  # enough to see that a column is text, without parsing all of it
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    time: str | None = None,
+    keys: Sequence[str] = (),
+    numbers: Sequence[str] | None = (),
+    columns: Sequence[str] = (),
+    timezone: str | None = None,
+    dialect: Dialect | None = None,
+) -> pl.DataFrame:
+    """Read a CSV file (perhaps gzipped), a workbook or a Parquet file.
+
+    Columns that are named here must be in the file, in any letter case, and come back spelled as
+    given. They also show which row is the header and which sheet holds the table. The types of
+    other columns are inferred.
+
+    Parameters
+    ----------
+    path
+        The file. Its extension tells the format.
+    time
+        The column of dates, times or integer steps.
+    keys
+        Columns that stay text, so that ``007`` and ``7`` differ.
+    numbers
+        Columns in which a cell that is no number is an error. None means all but those named.
+    columns
+        Further columns that must be there.
+    timezone
+        The zone of times that are written with offsets from UTC.
+    dialect
+        Options for what the file leaves ambiguous.
+
+    Examples
+    --------
+    >>> read_table("sales.xlsx", time="day", keys=["shop"], numbers=["units"])  # doctest: +SKIP
+    """
+    path, dialect = Path(path), dialect or Dialect()
+    names = [*([time] if time else []), *keys, *(numbers or ()), *columns]
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise DataError(f"{path} is larger than {MAX_BYTES // 2**30} GiB. Split it.")
+        if path.suffix.lower() in PARQUET:
+            return _read_parquet(path, names, time, timezone, dialect)
+        if path.suffix.lower() in WORKBOOKS:
+            cells, separator = read_workbook(path, names, dialect.sheet), None
+        else:
+            cells, separator = read_delimited(path, names, dialect)
+    except OSError as error:
+        raise DataError(
+            f"Cannot read {path}: {error.strerror or error}. Check the path."
+        ) from error
+
+    spelling = match_names(cells.text.columns, names)
+    stored = None if cells.stored is None else cells.stored.rename(spelling)
+    cells = Cells(cells.text.rename(spelling), cells.rows, stored)
+    if time:
+        cells = _without_margins(cells, time)
+    if cells.text.is_empty():
+        raise DataError(f"{path} has a header and no rows of data. Export the table again.")
+
+    free = [name for name in cells.text.columns if name != time and name not in keys]
+    typed = _read_numbers(cells, free, free if numbers is None else numbers, dialect, separator)
+    for name in set(free) - set(typed):
+        typed[name] = _infer(cells.text[name], dialect, timezone)
+    if time:
+        typed[time] = parse_times(cells.text[time], dialect.date_format, timezone, cells.rows)
+    return cells.text.with_columns(**typed)
+
+
+def match_names(present: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+    """Map the names in a table to the `wanted` names that differ only in case or spacing."""
+    spelling = {}
+    for name in wanted:
+        alike = [name] if name in present else [own for own in present if plain(own) == plain(name)]
+        if len(alike) != 1 or spelling.setdefault(alike[0], name) != name:
+            listed = ", ".join(repr(own[:40]) for own in (alike or present)[:60])
+            raise DataError(f"The table has no column {name!r}. Choose among {listed}.")
+    return spelling
+
+
+def _read_parquet(
+    path: Path, names: Sequence[str], time: str | None, timezone: str | None, dialect: Dialect
+) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:
+            table = pl.read_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"{path} cannot be read as Parquet: {error}. Save it again.") from error
+    table = table.rename(match_names(table.columns, names))
+    if time and table[time].dtype == pl.String:
+        return table.with_columns(parse_times(table[time], dialect.date_format, timezone))
+    return table
+
+
+def _without_margins(cells: Cells, time: str) -> Cells:
+    """Drop the units under the header, and the totals and notes under the data."""
+    timed = cells.text[time].str.contains(r"\d").fill_null(False)
+    if timed.all():
+        return cells
+    inside = timed.cum_max() & timed.cum_max(reverse=True)
+    has_number = pl.any_horizontal(pl.all().str.contains(r"^[^\pL]*\d[^\pL]*$").fill_null(False))
+    is_total = pl.any_horizontal(pl.all().str.contains(TOTAL).fill_null(False))
+    cells = cells.filter(inside | cells.text.select(has_number & ~is_total).to_series())
+    if cells.text[time].has_nulls():
+        cell = describe_cell(cells.text[time], cells.text[time].is_null().arg_true()[0], cells.rows)
+        raise DataError(f"{cell}. Give the row its time, or delete it.")
+    return cells
+
+
+def _read_numbers(
+    cells: Cells,
+    names: Sequence[str],
+    required: Collection[str],
+    dialect: Dialect,
+    separator: str | None,
+) -> dict[str, pl.Series]:
+    """Read the `required` columns as numbers, and those others of `names` that are numbers."""
+    found = {}
+    for name in names:
+        text = cells.text[name]
+        if cells.stored is not None:
+            text = text.set(cells.stored[name].is_not_null(), None)
+        if name in required or Numerals(text.head(SAMPLE_ROWS)).marks:
+            numerals = Numerals(text, cells.rows)
+            if name in required or (numerals.marks and not numerals.are_codes):
+                found[name] = numerals
+
+    shown = {numerals.marks[0] for numerals in found.values() if len(numerals.marks) == 1}
+    usual = shown.pop() if len(shown) == 1 else None
+    columns = {}
+    for name, numerals in found.items():
+        # Commas between fields go with decimal points, but say nothing about "1,235".
+        by_custom = separator == "," and not numerals.column.str.contains(",").any()
+        column = numerals.values(dialect.decimal, usual or ("." if by_custom else None))
+        if cells.stored is not None:
+            column = column.fill_null(cells.stored[name])
+        whole = column.count() and ((column == column.round()) & (column.abs() < 2**53)).all()
+        columns[name] = column.cast(pl.Int64) if whole else column
+    return columns
+
+
+def _infer(text: pl.Series, dialect: Dialect, timezone: str | None) -> pl.Series:
+    """Return a column that is not numbers as truth values or times if it is those, else as text."""
+    lower = text.str.to_lowercase()
+    if lower.is_in(["true", "false"]).all():
+        return lower == "true"
+    # Three parts are asked for, since codes such as 2024-01 or 12-1999 are seldom months.
+    if lower.str.contains(r"\d[-/. ]+\w+[-/., ]+\d|^[a-z]+ \d+,? \d{4}").all():
+        with suppress(DataError):
+            return parse_times(text, dialect.date_format, timezone)
+    return text

@@ -1,0 +1,126 @@
+"""Times as people write them: a day in any usual form, then perhaps a clock time and an offset."""
+
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.tables.cells import describe_cell
+from plancast.tables.days import ORDERS, AmbiguousDays, UnreadableDay, read_days
+from plancast.tables.dialect import option
+
+CLOCK = (
+    r"^(?<day>.+?)(?:(?:t|,?\s+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
+    r"\s*(?<zone>z|utc|gmt|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
+)
+COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+SERIALS = (32874, 54789)  # 1990 to 2050, as a spreadsheet counts days
+SERIAL_OF_1970 = 25569
+
+
+def parse_times(
+    column: pl.Series,
+    date_format: str | None = None,
+    timezone: str | None = None,
+    rows: pl.Series | None = None,
+) -> pl.Series:
+    """Return a column of text as dates, times or integers, or say what is wrong or ambiguous.
+
+    Parameters
+    ----------
+    date_format
+        As in `Dialect`.
+    timezone
+        The zone of times that carry an offset. Times without one are left as they are.
+    rows
+        The row numbers to use in messages.
+    """
+    spellings = column.drop_nulls().unique(maintain_order=True)
+    text = spellings.str.normalize("NFKC").str.strip_chars()
+    try:
+        if date_format not in (None, "excel", "steps", *ORDERS):
+            times = _by_pattern(text, str(date_format))
+        elif date_format in ("excel", "steps") or text.str.contains(r"^-?\d+([.,]\d+)?$").all():
+            times = _from_numbers(text, date_format)
+        else:
+            times = _from_words(text, date_format, timezone)
+        if times.has_nulls():
+            raise UnreadableDay(times.is_null().arg_true()[0])
+    except (AmbiguousDays, UnreadableDay) as error:
+        index = (column == spellings[error.index]).arg_true()[0]
+        raise DataError(f"{describe_cell(column, index, rows)}, {error.advice}") from None
+    if times.dtype == pl.Datetime("us") and (times == times.dt.truncate("1d")).all():
+        times = times.dt.date()
+    return column.replace_strict(spellings, times).cast(times.dtype)
+
+
+def in_zone(times: pl.Series, timezone: str) -> pl.Series:
+    """Return the same instants in `timezone`; times without a zone count as UTC."""
+    try:
+        return times.dt.convert_time_zone(timezone)
+    except pl.exceptions.PolarsError as error:
+        raise DataError(
+            f"{timezone!r} is not a time zone. Give a name such as 'Pacific/Auckland'."
+        ) from error
+
+
+def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(pattern, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"date_format {pattern!r} cannot be used: {error}.") from error
+
+
+def _from_numbers(text: pl.Series, date_format: str | None) -> pl.Series:
+    """Read step numbers, dates without separators (20240131), or a spreadsheet's serial days."""
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    steps = text.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
+    if date_format == "steps" or text.is_empty():
+        return steps
+    could_be_serials = numbers.is_between(*SERIALS).all()
+    if date_format == "excel" or (could_be_serials and steps.has_nulls()):
+        seconds = ((numbers - SERIAL_OF_1970) * 86400).round()
+        return (seconds * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+    if could_be_serials:
+        raise AmbiguousDays(0, "a spreadsheet's serial date or a count of steps", "excel", "steps")
+    pattern = COMPACT.get(len(text[0]))
+    if pattern and text.str.contains(rf"^(19|20)\d{{{len(text[0]) - 2}}}$").all():
+        padded = text + "00000101000000"[len(text[0]) :]
+        times = _by_pattern(padded, COMPACT[14])
+        if not times.has_nulls():
+            return times
+    return steps
+
+
+def _from_words(text: pl.Series, order: str | None, timezone: str | None) -> pl.Series:
+    parts = text.str.to_lowercase().str.extract_groups(CLOCK).struct.unnest()
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    afternoon = 12 * (pl.col("half") == "p")
+    hour = (number("hour") % 12 + afternoon).fill_null(number("hour"))
+    seconds = (hour * 60 + number("minute")) * 60 + number("second")
+    clock = pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
+    local = read_days(parts["day"].fill_null(""), order).cast(pl.Datetime("us"))
+    local += parts.select(clock).to_series()
+    if parts["zone"].is_null().all():
+        return local
+
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    minutes = (sign * (number("hours") * 60 + number("minutes"))).cast(pl.Int64)
+    offsets = parts.select(pl.when(pl.col("zone").is_not_null()).then(minutes)).to_series()
+    instants = local - (offsets * 60_000_000).cast(pl.Duration("us"))
+    return in_zone(instants, timezone or _fixed_zone(offsets))
+
+
+def _fixed_zone(offsets: pl.Series) -> str:
+    """Name a zone for times that all have one offset, in minutes."""
+    distinct = offsets.drop_nulls().unique()
+    if len(distinct) > 1:
+        # UTC would do for the instants, but it would move the daily pattern by an hour.
+        raise DataError(
+            "The times' offset from UTC changes, and offsets do not tell when it will change "
+            f"next. Name the zone, as in {option('timezone', 'Europe/Berlin')}."
+        )
+    hours, minutes = divmod(distinct[0], 60)
+    return "UTC" if minutes or not hours else f"Etc/GMT{-hours:+d}"
