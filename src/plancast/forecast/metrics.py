@@ -32,12 +32,24 @@ class Scores:
 
 
 def naive_scale(history: np.ndarray, season: int) -> float:
-    """Return MASE's divisor: the mean change over one season, or one step in a shorter history."""
-    for lag in (season, 1):
-        changes = np.abs(history[lag:] - history[:-lag])
-        if not np.isnan(changes).all():
-            return float(np.nanmean(changes))
-    return np.nan
+    """Return MASE's divisor for one series; see `mean_change`."""
+    return float(mean_change(history[None], season)[0])
+
+
+def mean_change(histories: np.ndarray, season: int) -> np.ndarray:
+    """Return each row's mean absolute change over a season; else over a step; else NaN."""
+    changes = observed_mean(np.abs(histories[:, season:] - histories[:, :-season]), axis=1)
+    if season > 1 and (short := np.isnan(changes)).any():
+        changes[short] = mean_change(histories[short], 1)
+    return changes
+
+
+def observed_mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
+    """Return the mean of what is not NaN, and without a warning NaN where nothing is."""
+    observed = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        totals = np.where(observed, values, 0).sum(axis)
+        return totals / observed.sum(axis, dtype=totals.dtype)
 
 
 def score(

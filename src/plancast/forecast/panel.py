@@ -102,6 +102,16 @@ class Panel:
         observed = np.r_[-1, np.flatnonzero(~np.isnan(self.values).all(axis=1))]
         return np.maximum(observed[np.searchsorted(observed, self.bounds[1:]) - 1] + 1, self.starts)
 
+    @property
+    def end_tick(self) -> int:
+        """The tick that follows the last target of all the series."""
+        observed = np.flatnonzero(self.ends > self.starts)
+        return int(self.ticks(self.ends[observed], observed).max(initial=self.first_ticks.min()))
+
+    def rows_at(self, ticks: np.ndarray | int) -> np.ndarray:
+        """Return each series' first row at or after a tick, even if that lies outside the series."""
+        return self.starts - (self.first_ticks - ticks) // self.calendar.stride
+
     def series_of(self, rows: np.ndarray) -> np.ndarray:
         """Return the series that owns each row."""
         return np.searchsorted(self.bounds, rows, side="right") - 1

@@ -11,6 +11,7 @@ import torch
 
 from plancast.threads import thread_count
 from plancast.training.best import BestWeights
+from plancast.training.devices import Precision
 from plancast.training.progress import progress_bar
 
 Batch = TypeVar("Batch")
@@ -56,6 +57,8 @@ def train(
     budget: Budget,
     after_epoch: Callable[[float], None] | None = None,
     label: str | None = None,
+    precision: Precision | None = None,
+    max_gradient_norm: float | None = None,
 ) -> History:
     """Descend `loss`, and leave `module` in evaluation mode with its best-scoring weights.
 
@@ -71,18 +74,33 @@ def train(
         Receives each epoch's score: the place to step a learning-rate schedule.
     label
         The caption of the progress bar, or None for no bar.
+    precision
+        The mixed precision in which to compute `loss`. `score` always runs in full precision.
+    max_gradient_norm
+        Longer gradients are shortened to this.
     """
+    precision = precision or Precision(torch.device("cpu"), "float32")
+    scaler = precision.scaler
     history, best = History(), BestWeights(module)
     deadline = time.monotonic() + (math.inf if budget.time_limit is None else budget.time_limit)
 
     def descend(batch: Batch) -> None:
         def evaluate() -> torch.Tensor:
             optimizer.zero_grad()
-            value = loss(batch)
-            value.backward()
+            with precision.autocast():
+                value = loss(batch)
+            scaler.scale(value).backward()
+            if max_gradient_norm is not None:
+                scaler.unscale_(optimizer)
+                torch.nn.utils.clip_grad_norm_(module.parameters(), max_gradient_norm, foreach=True)
             return value
 
-        optimizer.step(evaluate)  # type: ignore[arg-type]
+        if scaler.is_enabled():  # a scaler takes no closure, which L-BFGS needs
+            evaluate()
+            scaler.step(optimizer)
+            scaler.update()
+        else:
+            optimizer.step(evaluate)  # type: ignore[arg-type]
 
     def rate() -> float:
         module.eval()

@@ -1,0 +1,105 @@
+"""Forecasts from rolling origins, and their scores."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.forecast import metrics
+from plancast.forecast.calendars import local_clock
+from plancast.forecast.catalogue import method_named
+from plancast.forecast.clock import clock_change
+from plancast.forecast.fitted import Fitted
+from plancast.forecast.limits import check_cells
+from plancast.forecast.method import Method
+from plancast.forecast.options import CUTOFF, STEPS_AHEAD, Options
+from plancast.forecast.panel import Panel
+
+_DEFAULT_SHARE, _DEFAULT_MOST = 0.2, 50
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Origins in a panel, and a model that has seen nothing at or after the first of them."""
+
+    panel: Panel
+    fitted: Fitted
+    series: np.ndarray
+    origins: np.ndarray
+
+    @classmethod
+    def prepare(
+        cls, panel: Panel, options: Options, fitted: Fitted | None, count: int | None
+    ) -> "Backtest":
+        """Choose `count` origins. `fitted` serves if they follow its data; else fit afresh."""
+        ticks = _origin_ticks(panel, options)
+        unseen = 0 if fitted is None else int((ticks >= fitted.end_tick).sum())
+        count = count or unseen or int(np.clip(len(ticks) * _DEFAULT_SHARE, 1, _DEFAULT_MOST))
+        if count > len(ticks):
+            raise DataError(
+                f"The table has room for {len(ticks)} origins with a whole horizon after them, "
+                f"not {count}. Give more history, a shorter horizon or fewer origins."
+            )
+        check_cells(count * panel.count * options.horizon, 4 * len(options.layout.targets))
+        rows = panel.rows_at(ticks[-count:, None]).T
+        if fitted is None or count > unseen:
+            stops = np.clip(rows[:, 0], panel.starts, panel.bounds[1:])
+            fitted = Fitted.fit(panel.between(panel.starts, stops), options)
+        inside = (rows > panel.starts[:, None]) & (rows + options.gap < panel.ends[:, None])
+        return cls(panel, fitted, np.nonzero(inside)[0], rows[inside])
+
+    def table(self, method: Method | None = None) -> pl.DataFrame:
+        """Return the forecasts beside the actuals."""
+        panel, options = self.panel, self.fitted.options
+        steps = np.tile(options.gap + np.arange(options.horizon), len(self.origins))
+        series, origins = np.repeat([self.series, self.origins], options.horizon, axis=1)
+        actuals = panel.values.take(origins + steps, axis=0, mode="clip")
+        actuals[origins + steps >= panel.ends[series]] = np.nan
+        return self.fitted.forecast(panel, self.series, self.origins, method).with_columns(
+            *(
+                pl.Series(f"{name}_actual", values, nan_to_null=True)
+                for name, values in zip(options.layout.targets, actuals.T, strict=True)
+            ),
+            panel.times(origins - 1, series).alias(CUTOFF),
+            pl.Series(STEPS_AHEAD, steps + 1),
+        )
+
+    def scores(self) -> pl.DataFrame:
+        """Return a row for each target and model: the fitted one, then the naive ones."""
+        options, task = self.fitted.options, self.fitted.task
+        rivals = ["seasonal-naive", "naive"] if task.seasons[0] > 1 else ["naive"]
+        tables = {options.model: self.table()} | {
+            name: self.table(method_named(name)(task)) for name in rivals if name != options.model
+        }
+        distinct, firsts, series = np.unique(self.series, return_index=True, return_inverse=True)
+        pasts = list(map(slice, self.panel.starts[distinct], self.origins[firsts]))
+        rows = []
+        for name, values in zip(options.layout.targets, self.panel.values.T, strict=True):
+            scales = np.array(
+                [metrics.naive_scale(values[past], task.seasons[0]) for past in pasts]
+            )
+            for model, table in tables.items():
+                actual, forecast = table[f"{name}_actual"], table[name].to_numpy()
+                scores = metrics.score(
+                    actual.to_numpy(), forecast, scales, series.repeat(options.horizon)
+                )
+                covered = actual.is_between(table[f"{name}_min"], table[f"{name}_max"])
+                coverage = covered.mean() if model == options.model else None
+                rows.append(
+                    {"target": name, "model": model, **asdict(scores), "coverage": coverage}
+                )
+        return pl.DataFrame(rows)
+
+
+def _origin_ticks(panel: Panel, options: Options) -> np.ndarray:
+    """Return, earliest first, the origins counted back from the end that a whole horizon follows."""
+    calendar, every = panel.calendar, options.every or options.horizon
+    span = (panel.end_tick - panel.first_ticks.min()) // calendar.stride
+    latest = -(-(options.gap + options.horizon) // every) * every
+    back = np.arange(latest, span - 1, every)[::-1] * calendar.stride
+    if not clock_change(calendar):
+        return panel.end_tick - back
+    # A decision at noon stays at noon when the clock changes.
+    end = local_clock(calendar.times(np.array([panel.end_tick])))
+    return np.unique(calendar.ticks(replace(calendar, unit="clock").times(end - back)))

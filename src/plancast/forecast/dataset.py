@@ -1,0 +1,210 @@
+"""A panel with its other columns encoded by role: what a model reads."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.forecast.calendars import DAY, YEAR, local_clock
+from plancast.forecast.encoders import Encoder
+from plancast.forecast.limits import check_cells
+from plancast.forecast.panel import Panel
+
+ROLES = ("static", "known", "past")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What was learned about the columns at fitting.
+
+    Attributes
+    ----------
+    encoders
+        By role: "static" columns are fixed per series, "known" ones are known ahead, and "past"
+        ones are read before an origin only.
+    cycles
+        Which of the day, the week and the year (in microseconds) the history covers twice.
+    typical
+        Each target's median: the forecast for a series without history.
+    complete
+        The known columns that were never empty, so that no model has learned to do without them.
+    """
+
+    encoders: dict[str, list[Encoder]]
+    cycles: list[float]
+    typical: np.ndarray
+    complete: list[str]
+
+    @classmethod
+    def fit(cls, panel: Panel, known: tuple[str, ...], static: tuple[str, ...]) -> "Schema":
+        """Give each column a role and a type. One that never changes in a series is static."""
+        encoders: dict[str, list[Encoder]] = {role: [] for role in ROLES}
+        clock = _clock(panel)
+        # A key with a value for each of very many series would only let a model memorise them.
+        keys = [key for key in panel.keys if 1 < key.n_unique() <= max(32, panel.count // 2)]
+        for key in keys:
+            encoders["static"] += filter(None, [Encoder.fit(key.cast(pl.String), 0)])
+        for name, column in panel.columns.items():
+            changing = _first_changing_series(panel, column)
+            if name in static and changing is not None:
+                raise DataError(
+                    f"{name!r} is declared static, but changes in {panel.name(changing)}. "
+                    "Take it out of static=, and put it in known= if it is known ahead."
+                )
+            if name in known or changing is not None:
+                role, encoder = "known" if name in known else "past", Encoder.fit(column, clock)
+            elif (fixed := _first_values(panel, column)).n_unique() > 1:
+                role, encoder = "static", Encoder.fit(fixed, 0)
+            else:
+                continue
+            encoders[role] += filter(None, [encoder])
+
+        step = panel.calendar.duration or np.inf
+        span = step * (panel.ends - panel.starts).max()
+        cycles = [float(cycle) for cycle in (DAY, 7 * DAY, YEAR) if step < cycle <= span / 2]
+        history = pl.Series(_rows_before(panel, panel.ends))
+        complete = [
+            name for name in known if not is_empty(panel.columns[name]).filter(history).any()
+        ]
+        return cls(encoders, cycles, np.nanmedian(panel.values, axis=0), complete)
+
+    def names(self, role: str) -> list[str]:
+        """Return the columns that have a role."""
+        return [encoder.name for encoder in self.encoders[role]]
+
+    def levels(self, role: str) -> list[int]:
+        """Return `Encoder.levels` for all the features of a role."""
+        return [level for encoder in self.encoders[role] for level in encoder.levels]
+
+    def to_tree(self) -> dict[str, Any]:
+        """Return the schema as a tree for `plancast.storage`."""
+        return asdict(self)
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "Schema":
+        """Take back the result of `to_tree`."""
+        encoders = {role: [Encoder(**each) for each in tree["encoders"][role]] for role in ROLES}
+        return cls(encoders, tree["cycles"], tree["typical"], tree["complete"])
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A panel on the local clock, in which every origin has `task.lead` rows of its own series.
+
+    Attributes
+    ----------
+    static, known, past
+        The encoded columns: series × features for the first, rows × features for the others.
+    phases
+        Each row's place in each of `schema.cycles`, from 0 to 1.
+    """
+
+    panel: Panel
+    schema: Schema
+    static: np.ndarray
+    known: np.ndarray
+    past: np.ndarray
+    phases: np.ndarray
+
+    @classmethod
+    def encode(cls, panel: Panel, schema: Schema) -> "Dataset":
+        """Encode the columns of `panel`."""
+        rows, clock = len(panel.values), _clock(panel)
+        check_cells(rows, len(schema.levels("known") + schema.levels("past")))
+
+        def encoded(encoder: Encoder, role: str) -> np.ndarray:
+            if encoder.name in panel.layout.by:
+                return encoder.encode(panel.keys[encoder.name], 0)
+            column = panel.columns[encoder.name]
+            if role == "static":
+                return encoder.encode(_first_values(panel, column), 0)
+            return encoder.encode(column, clock)
+
+        blocks = {
+            role: [encoded(encoder, role) for encoder in schema.encoders[role]] for role in ROLES
+        }
+        blocks["phases"] = [np.reshape(clock % cycle / cycle, (-1, 1)) for cycle in schema.cycles]
+        arrays = {
+            name: np.hstack(
+                [np.empty((panel.count if name == "static" else rows, 0)), *block], dtype=np.float32
+            )
+            for name, block in blocks.items()
+        }
+        return cls(panel, schema, **arrays)
+
+    def hiding(self, cuts: np.ndarray) -> "Dataset":
+        """Return the data set without each series' targets from its row in `cuts` on."""
+        values = np.where(_rows_before(self.panel, cuts)[:, None], self.panel.values, np.nan)
+        return replace(self, panel=replace(self.panel, values=values))
+
+    def before(self, array: np.ndarray, origins: np.ndarray, steps: int) -> np.ndarray:
+        """Return the `steps` rows of `array` before each origin, NaN before its series starts."""
+        rows = origins[:, None] + np.arange(-steps, 0)
+        window = array.take(rows, axis=0, mode="clip")
+        window[rows < self.panel.starts[self.panel.series_of(origins), None]] = np.nan
+        return window
+
+    def after(self, array: np.ndarray, origins: np.ndarray, steps: int) -> np.ndarray:
+        """Return the `steps` rows of `array` from each origin on."""
+        return array.take(origins[:, None] + np.arange(steps), axis=0)
+
+    def latest(self, origins: np.ndarray) -> np.ndarray:
+        """Return each target's last value before each origin, however old, else the typical one."""
+        starts = self.panel.starts[self.panel.series_of(origins)]
+        latest = np.empty((len(origins), len(self._observed_rows)))
+        for target, observed in enumerate(self._observed_rows):
+            rows = observed[np.searchsorted(observed, origins) - 1]
+            found = self.panel.values[rows, target]
+            latest[:, target] = np.where(rows >= starts, found, self.schema.typical[target])
+        return latest
+
+    def history(self, origins: np.ndarray, steps: int) -> np.ndarray:
+        """Return (origins · targets) × `steps`. An empty window gets `latest` as its last value."""
+        windows = self.before(self.panel.values, origins, steps).transpose(0, 2, 1)
+        if (empty := np.isnan(windows).all(axis=2)).any():
+            windows[empty, -1] = self.latest(origins)[empty]
+        return windows.reshape(-1, steps)
+
+    @cached_property
+    def _observed_rows(self) -> list[np.ndarray]:
+        return [np.r_[-1, np.flatnonzero(~np.isnan(target))] for target in self.panel.values.T]
+
+
+def by_target(forecasts: np.ndarray, origins: int) -> np.ndarray:
+    """Turn forecasts of the rows of `Dataset.history` into origins × lead × targets."""
+    return forecasts.reshape(origins, -1, forecasts.shape[1]).transpose(0, 2, 1)
+
+
+def is_empty(column: pl.Series) -> pl.Series:
+    """Mark nulls and NaN."""
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
+
+
+def _rows_before(panel: Panel, cuts: np.ndarray) -> np.ndarray:
+    return np.arange(len(panel.values)) < np.repeat(cuts, np.diff(panel.bounds))
+
+
+def _clock(panel: Panel) -> np.ndarray | int:
+    if panel.calendar.unit == "integer":
+        return 0
+    return local_clock(panel.times(np.arange(len(panel.values))))
+
+
+def _first_values(panel: Panel, column: pl.Series) -> pl.Series:
+    """Return each series' first value that is not null."""
+    filled = np.r_[(~is_empty(column)).arg_true().to_numpy(), len(column)].astype(np.int64)
+    rows = filled[np.searchsorted(filled, panel.starts)]
+    return column.gather(pl.Series(np.where(rows < panel.bounds[1:], rows, -1)).replace(-1, None))
+
+
+def _first_changing_series(panel: Panel, column: pl.Series) -> int | None:
+    if column.dtype.is_nested() or column.dtype == pl.Object:
+        return None
+    series = np.repeat(np.arange(panel.count), np.diff(panel.bounds))
+    changes = (
+        (column != _first_values(panel, column).gather(series)) & ~is_empty(column)
+    ).arg_true()
+    return int(series[changes[0]]) if len(changes) else None

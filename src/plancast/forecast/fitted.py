@@ -1,0 +1,121 @@
+"""A model fitted to a panel, with its intervals: all that lies between panels and forecasts."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.forecast.calendars import Calendar
+from plancast.forecast.catalogue import method_named
+from plancast.forecast.clock import LocalClock, clock_change
+from plancast.forecast.dataset import Dataset, Schema
+from plancast.forecast.intervals import Intervals
+from plancast.forecast.method import Method, Task
+from plancast.forecast.options import Options, with_tuples
+from plancast.forecast.panel import Panel
+from plancast.forecast.seasons import choose_seasons, choose_window
+from plancast.forecast.validation import Validation
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What `Forecaster.fit` learns.
+
+    Attributes
+    ----------
+    end_tick
+        The tick that follows the last target seen. Forecasts from there on are out of sample.
+    """
+
+    options: Options
+    calendar: Calendar
+    schema: Schema
+    method: Method
+    intervals: Intervals
+    end_tick: int
+
+    @classmethod
+    def fit(cls, panel: Panel, options: Options) -> "Fitted":
+        """Train without the latest steps, calibrate intervals on them, then learn them too."""
+        for name, values in zip(panel.layout.targets, panel.values.T, strict=True):
+            if np.isnan(values).all():
+                raise DataError(f"The target {name!r} has no values to learn from. Give some.")
+        method_class = method_named(options.model)
+        lead = int(options.gap + options.horizon + clock_change(panel.calendar))
+        seasons = choose_seasons(panel, options.seasons)
+        window = options.window or method_class.default_window
+        task = Task(
+            lead, window or choose_window(panel, seasons, lead), seasons, **options.training
+        )
+
+        local = _on_local_clock(panel, panel.ends, task).panel
+        data = Dataset.encode(local, Schema.fit(local, options.known, options.static))
+        validation = Validation.hold_out(data, task, options.every)
+        method = method_class(task)
+        method.fit(data.hiding(validation.cuts), validation)
+        forecasts = method.forecast(data, validation.origins)
+        intervals = Intervals.calibrate(validation, forecasts, task, options.level)
+        method.refit(data)
+        return cls(options, panel.calendar, data.schema, method, intervals, panel.end_tick)
+
+    @property
+    def task(self) -> Task:
+        """What the model was asked for."""
+        return self.method.task
+
+    def forecast(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, method: Method | None = None
+    ) -> pl.DataFrame:
+        """Return `horizon` rows for each origin, which may lie past the end of its `series`.
+
+        Another `method` may stand in for the fitted one, for comparison.
+        """
+        furthest = panel.ends.copy()
+        np.maximum.at(furthest, series, origins)
+        clock = _on_local_clock(panel, furthest, self.task)
+        origins = origins + (clock.elapsed.starts - panel.starts)[series]
+        rows = origins[:, None] + np.arange(self.options.gap + self.options.horizon)
+
+        # When the clock goes back, a later row is earlier on the clock than the origin.
+        local_rows = clock.rows(rows)
+        local_origins = local_rows.min(axis=1)
+        data = Dataset.encode(clock.panel, self.schema)
+        forecasts = (method or self.method).forecast(data, local_origins)
+        bands = self.intervals.around(forecasts, data, local_origins, self.task)
+
+        wanted = slice(self.options.gap, None)
+        steps = (local_rows - local_origins[:, None])[:, wanted]
+        bands = bands[:, np.arange(len(origins))[:, None], steps]
+        return clock.elapsed.labels(rows[:, wanted].ravel()).with_columns(
+            pl.Series(name + suffix, band[..., target].ravel())
+            for target, name in enumerate(panel.layout.targets)
+            for suffix, band in zip(("", "_min", "_max"), bands, strict=True)
+        )
+
+    def to_tree(self) -> dict[str, Any]:
+        """Return all but the options as a tree for `plancast.storage`."""
+        return {
+            "calendar": asdict(self.calendar),
+            "schema": self.schema.to_tree(),
+            "task": asdict(self.task),
+            "method": self.method.to_tree(),
+            "intervals": asdict(self.intervals),
+            "end_tick": self.end_tick,
+        }
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any], options: Options) -> "Fitted":
+        """Take back the result of `to_tree`, on whichever device this machine has."""
+        method = method_named(options.model)(Task(**with_tuples(tree["task"]) | {"device": "auto"}))
+        method.restore(tree["method"])
+        calendar, schema = Calendar(**tree["calendar"]), Schema.from_tree(tree["schema"])
+        intervals = Intervals(**tree["intervals"])
+        return cls(options, calendar, schema, method, intervals, tree["end_tick"])
+
+
+def _on_local_clock(panel: Panel, furthest: np.ndarray, task: Task) -> LocalClock:
+    """Give each series room for a forecast from its `furthest` origin."""
+    stops = furthest + task.lead + clock_change(panel.calendar)
+    return LocalClock.of(panel.between(panel.starts, stops))

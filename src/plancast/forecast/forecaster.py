@@ -1,0 +1,290 @@
+"""`Forecaster`: tables in, tables out."""
+
+import io
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+
+from plancast import storage
+from plancast.errors import ModelError
+from plancast.forecast.backtests import Backtest
+from plancast.forecast.fitted import Fitted
+from plancast.forecast.future import continued, next_origins, with_future
+from plancast.forecast.layout import Layout, Names, as_names, require_columns
+from plancast.forecast.limits import check_count
+from plancast.forecast.options import Options
+from plancast.forecast.panel import Panel
+from plancast.tables.frames import like, to_polars
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Forecaster:
+    """Forecast the series in a long table, with intervals.
+
+    Parameters
+    ----------
+    target
+        The column to forecast, or a list of them.
+    time
+        A column of dates, datetimes or whole numbers. Its frequency is inferred.
+    by
+        The columns that tell series apart.
+    horizon
+        How many steps to forecast.
+    window
+        How many past steps a learned model reads. By default, a few seasons.
+    season
+        The steps in a season, or a list of them; 1 for none. Inferred by default.
+    known
+        Columns whose future values are known. Any other column is read from the past only.
+    static
+        Columns that are fixed for each series. They are also found without being named.
+    model
+        "auto" blends the "mixer" network, "boosting", "ets" and "theta" by validation error.
+        There are also "lstm", "seasonal-naive" and "naive".
+    level
+        The share of outcomes that `<target>_min` and `<target>_max` should enclose.
+    timezone
+        The zone of times that carry none, or the zone whose clock the series follow.
+    aggregate
+        How to merge rows of one series and time, such as "sum" or "mean". By default, refuse.
+    frequency
+        Round times down to this, such as "1h" or "1d", instead of inferring it.
+    gap
+        The steps between the last observation and the first forecast.
+    every
+        The steps between origins in backtests and validation, counted back from the table's end.
+    impute, max_gap, capacity
+        How "lstm" fills gaps, as in `plancast.impute`. Other models mask gaps.
+    steps
+        The training budget of a network, in batches. By default it grows with the data.
+    search
+        Let a differentiable search choose the mixer's blocks.
+    seed, threads, device, precision
+        `device` is "cpu", "cuda" or "cuda:1"; `precision` is "float32", "bfloat16" or "float16".
+
+    Examples
+    --------
+    >>> table = {"day": range(28), "units": [3, 4, 5, 6, 7, 9, 9] * 4}
+    >>> forecaster = Forecaster(target="units", time="day", horizon=3, model="ets").fit(table)
+    >>> forecaster.predict()["units"].round().to_list()
+    [3.0, 4.0, 5.0]
+    """
+
+    def __init__(
+        self,
+        target: Names,
+        time: str,
+        by: Names = None,
+        horizon: int = 1,
+        *,
+        window: int | None = None,
+        season: int | list[int] | None = None,
+        known: Names = None,
+        static: Names = None,
+        model: str = "auto",
+        level: float = 0.9,
+        timezone: str | None = None,
+        aggregate: str | None = None,
+        frequency: str | int | None = None,
+        gap: int = 0,
+        every: int | None = None,
+        impute: str | None = None,
+        max_gap: int | str | None = None,
+        capacity: float | str | dict[str, float] | None = None,
+        steps: int | None = None,
+        search: bool = False,
+        seed: int = 0,
+        threads: int | None = None,
+        device: str = "auto",
+        precision: str = "auto",
+    ) -> None:
+        layout = Layout(as_names(target), time, as_names(by), timezone, aggregate, frequency)
+        seasons = () if season is None else tuple(np.ravel(season).tolist())
+        training = {"impute": impute, "max_gap": max_gap, "capacity": capacity}
+        training |= {"steps": steps, "search": search}
+        training |= {"seed": seed, "threads": threads, "device": device, "precision": precision}
+        columns = as_names(known), as_names(static)
+        self.options = Options(
+            layout, horizon, window, seasons, *columns, model, level, gap, every, training
+        )
+        self._fitted: Fitted | None = None
+        self._history = pl.DataFrame()  # each series' last rows, for `predict` without arguments
+        self._library = "polars"
+
+    def __repr__(self) -> str:
+        layout, horizon = self.options.layout, self.options.horizon
+        by = f" by {', '.join(layout.by)}" if layout.by else ""
+        title = f"Forecaster of {', '.join(layout.targets)}{by}, {horizon} steps ahead"
+        facts = {"model": f"{self.options.model}, not fitted"}
+        facts = self.describe() if self._fitted else facts
+        return "\n".join([title, *(f"  {name}: {fact}" for name, fact in facts.items() if fact)])
+
+    @property
+    def fitted(self) -> Fitted:
+        """What `fit` learned."""
+        if self._fitted is None:
+            raise ModelError("This forecaster is not fitted. Call fit(table) first.")
+        return self._fitted
+
+    def fit(self, table: Any) -> Self:
+        """Learn from a polars, pandas or Arrow table, or a dict of columns.
+
+        Rows after a series' last target are kept as its future: they supply the known columns.
+        """
+        panel = self._panel(to_polars(table))
+        self._fitted = Fitted.fit(panel, self.options)
+        starts = np.maximum(panel.starts, panel.ends - 2 * self._fitted.task.memory)
+        recent = panel.between(starts, panel.bounds[1:])
+        self._history = recent.to_table().filter(recent.present).select(self._needed_columns())
+        self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
+        return self
+
+    def predict(self, history: Any = None, future: Any = None) -> Any:
+        """Forecast the `horizon` steps that follow each series' last target, after `gap`.
+
+        Parameters
+        ----------
+        history
+            The series to continue, new ones included. By default, those given to `fit`.
+        future
+            The `by`, `time` and known columns over the horizon. Rows of `history` with an empty
+            target do as well.
+
+        Returns
+        -------
+        table
+            Of the caller's kind, sorted by series and time: the `by` and `time` columns and, for
+            each target, `<target>`, `<target>_min` and `<target>_max`.
+        """
+        fitted = self.fitted
+        table = self._history if history is None else to_polars(history)
+        require_columns(table, self._needed_columns(), "history")
+        table = table.select(self._needed_columns())
+        if future is not None:
+            table = with_future(table, to_polars(future), fitted)
+        panel = Panel.from_table(table, self.options.layout, fitted.calendar)
+        forecasts = fitted.forecast(panel, np.arange(panel.count), next_origins(panel, fitted))
+        return like(forecasts, self._example() if history is None else history)
+
+    def backtest(self, table: Any, origins: int | None = None) -> Any:
+        """Forecast from rolling origins, each time from earlier rows alone.
+
+        Origins lie `every` steps apart (by default `horizon`), counted back from the table's end.
+        If they follow the data that this forecaster was fitted to, it serves as it is. Otherwise a
+        copy is fitted to the rows before the first origin.
+
+        Parameters
+        ----------
+        origins
+            How many. By default all that follow the fitted data, or else those in the last fifth
+            of the table, at most 50.
+
+        Returns
+        -------
+        table
+            The columns of `predict`, with `<target>_actual`, `cutoff` (the last time that the
+            forecast could see) and `steps_ahead`.
+        """
+        return like(self._backtest(table, origins).table(), table)
+
+    def score(self, table: Any, origins: int | None = None) -> Any:
+        """Score a `backtest` beside the naive forecasts.
+
+        Returns
+        -------
+        table
+            For each target and model: `mae`, `mape`, `wape`, `mase`, the `count` of values scored,
+            the `zeros` among them that MAPE left out, and the intervals' `coverage`.
+        """
+        return like(self._backtest(table, origins).scores(), table)
+
+    def plot(self, forecasts: Any = None, history: Any = None, series: int = 6) -> "Figure":
+        """Draw the first `series` of a result of `predict` (the default) or of `backtest`."""
+        from plancast.forecast.plots import draw
+
+        check_count("series", series, 1)
+        layout = self.options.layout
+        forecasts = to_polars(self.predict(history) if forecasts is None else forecasts)
+        bounds = [f"{name}_{side}" for name in layout.targets for side in ("min", "max")]
+        require_columns(forecasts, layout.names + bounds, "forecasts")
+        past = self._history if history is None else to_polars(history)
+        past = Panel.from_table(past, layout).to_table() if len(past) else forecasts.clear()
+        return draw(forecasts, past, layout, max(4 * self.options.horizon, 48), series)
+
+    def describe(self) -> dict[str, Any]:
+        """Return what was inferred and chosen: frequency, seasons, window, columns and model."""
+        fitted = self.fitted
+        roles = {
+            role: {encoder.name: encoder.kind for encoder in encoders}
+            for role, encoders in fitted.schema.encoders.items()
+        }
+        return {
+            "frequency": str(fitted.calendar),
+            "seasons": [season for season in fitted.task.seasons if season > 1],
+            "window": fitted.task.window,
+            **roles,
+            "model": ": ".join(filter(None, [self.options.model, fitted.method.describe()])),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and each series' last rows to a file that `plancast.load` opens."""
+        storage.save(path, "forecaster", self.to_tree())
+
+    def to_tree(self) -> storage.Tree:
+        """Return what `save` writes."""
+        self._history.write_parquet(history := io.BytesIO())
+        return {
+            "fitted": self.fitted.to_tree(),
+            "options": self.options.to_tree(),
+            "history": np.frombuffer(history.getvalue(), np.uint8),
+            "library": self._library,
+        }
+
+    @classmethod
+    def from_tree(cls, tree: storage.Tree) -> Self:
+        """Take back the result of `to_tree`."""
+        forecaster = cls.__new__(cls)
+        forecaster.options = Options.from_tree(tree["options"])
+        forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options)
+        forecaster._history = pl.read_parquet(io.BytesIO(tree["history"].tobytes()))
+        forecaster._library = tree["library"]
+        return forecaster
+
+    def _panel(self, table: pl.DataFrame) -> Panel:
+        options = self.options
+        require_columns(table, [*options.layout.names, *options.known, *options.static])
+        return Panel.from_table(table, options.layout)
+
+    def _backtest(self, table: Any, origins: int | None) -> Backtest:
+        if origins is not None:
+            check_count("origins", origins, 1)
+        table, fitted = to_polars(table), self._fitted
+        panel = self._panel(table)
+        if fitted is not None:
+            require_columns(table, self._needed_columns())
+            panel = Panel.from_table(table, self.options.layout, fitted.calendar)
+            if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
+                table = continued(self._history, table, self.options.layout)
+                panel = Panel.from_table(table, self.options.layout, fitted.calendar)
+        return Backtest.prepare(panel, self.options, fitted, origins)
+
+    def _needed_columns(self) -> list[str]:
+        inputs = [each.name for role in self.fitted.schema.encoders.values() for each in role]
+        if isinstance(self.fitted.task.capacity, str):
+            inputs.append(self.fitted.task.capacity)
+        return list(dict.fromkeys([*self.options.layout.names, *self.options.known, *inputs]))
+
+    def _example(self) -> Any:
+        """Return an empty table of the kind that `fit` was given, if its library is here."""
+        if self._library == "pandas" and find_spec("pandas"):
+            return import_module("pandas").DataFrame()
+        if self._library == "pyarrow" and find_spec("pyarrow"):
+            return import_module("pyarrow").table({})
+        return None

@@ -1,0 +1,79 @@
+"""Join history to later rows, and find where each series' forecast starts."""
+
+import numpy as np
+import polars as pl
+
+from plancast.errors import DataError
+from plancast.forecast.dataset import is_empty
+from plancast.forecast.fitted import Fitted
+from plancast.forecast.layout import Layout, require_columns
+from plancast.forecast.panel import Panel
+
+
+def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Add the rows of `later` that follow their series' last target, in place of any there."""
+    history, later = layout.tidy(history), layout.tidy(later)
+    place = [*layout.by, layout.time]
+    try:
+        zones = {
+            getattr(table.schema[layout.time], "time_zone", None) for table in (history, later)
+        }
+        if len(zones) > 1 and None in zones:
+            raise pl.exceptions.SchemaError("only one of them has a time zone")
+        later = later.cast({name: history.schema[name] for name in place})
+        table = pl.concat([history, later], how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise DataError(
+            f"The later rows do not fit the history ({error}). Give both the same column types."
+        ) from error
+
+    is_later = pl.int_range(pl.len()) >= history.height
+    has_target = pl.any_horizontal(pl.col(name).is_not_null() for name in layout.targets)
+    last = pl.col(layout.time).filter(has_target & ~is_later).max()
+    follows = (pl.col(layout.time) > (last.over(layout.by) if layout.by else last)).fill_null(True)
+    later = table.filter(is_later & follows)
+    history = table.head(history.height).join(later, on=place, how="anti", nulls_equal=True)
+    return pl.concat([history, later])
+
+
+def with_future(history: pl.DataFrame, future: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
+    """Add what is known ahead to `history`. Anything else in `future` is left out."""
+    layout, known = fitted.options.layout, fitted.options.known
+    require_columns(future, [*layout.by, layout.time, *known], "future")
+    static = [name for name in fitted.schema.names("static") if name in future.columns]
+    future = future.select(*dict.fromkeys([*layout.by, layout.time, *known, *static]))
+    unknown = (pl.lit(None, pl.Float64).alias(name) for name in layout.targets)
+    return continued(history, future.with_columns(unknown), layout)
+
+
+def next_origins(panel: Panel, fitted: Fitted) -> np.ndarray:
+    """Return each series' origin, and refuse if what should be known ahead is not.
+
+    It is the row after the series' last target. A series that stopped early, and whose future
+    rows start later, skips ahead to them, but never past the end of the other series.
+    """
+    present = np.r_[np.flatnonzero(panel.present), len(panel.present)]
+    first_future = present[np.searchsorted(present, panel.ends)]
+    skipping = np.minimum(first_future - fitted.options.gap, panel.rows_at(panel.end_tick))
+    origins = np.where(
+        first_future < panel.bounds[1:], np.maximum(panel.ends, skipping), panel.ends
+    )
+    for name in fitted.options.known:
+        _check_known(panel, origins, name, fitted)
+    return origins
+
+
+def _check_known(panel: Panel, origins: np.ndarray, name: str, fitted: Fitted) -> None:
+    rows = origins[:, None] + fitted.options.gap + np.arange(fitted.options.horizon)
+    lacking = is_empty(panel.columns[name]).to_numpy().take(rows, mode="clip")
+    lacking |= rows >= panel.bounds[1:, None]
+    if name not in fitted.schema.complete:  # then only a horizon without any row is refused
+        given = panel.present.take(rows, mode="clip") & (rows < panel.bounds[1:, None])
+        lacking &= ~given.any(axis=1, keepdims=True)
+    if lacking.any():
+        series, step = np.argwhere(lacking)[0]
+        time = panel.times(rows[series, [step]], np.array([series]))[0]
+        raise DataError(
+            f"{name!r} is declared known, but {panel.name(series)} has no value at {time}. "
+            "Give the horizon's rows in future=, or as rows with an empty target."
+        )

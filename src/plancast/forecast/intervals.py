@@ -1,0 +1,90 @@
+"""Conformal intervals: quantiles, step by step, of errors that the model was not trained on."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from plancast.forecast.dataset import Dataset
+from plancast.forecast.method import Task
+from plancast.forecast.metrics import mean_change, observed_mean
+from plancast.forecast.validation import Validation
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """How far from a forecast its bounds lie.
+
+    Attributes
+    ----------
+    widths
+        Lead × targets, in units of each series' own variability at the origin.
+    spreads
+        Each target's standard deviation: the unit for a series with too little history.
+    floors
+        0 for a target that was never negative, and otherwise -inf.
+    """
+
+    widths: np.ndarray
+    spreads: np.ndarray
+    floors: np.ndarray
+
+    @classmethod
+    def calibrate(
+        cls, validation: Validation, forecasts: np.ndarray, task: Task, level: float
+    ) -> "Intervals":
+        """Find the widths that cover the share `level` of the validation period."""
+        values = validation.data.panel.values
+        floors = np.where(np.nanmin(values, axis=0) >= 0, 0, -np.inf)
+        spreads, forecasts = np.nanstd(values, axis=0), np.maximum(forecasts, floors)
+        units = _units(validation.data, validation.origins, forecasts, task, spreads)
+        errors = np.abs(validation.actuals - forecasts)
+        scores = np.divide(errors, units, out=np.full_like(errors, np.nan), where=units > 0)
+        widths = [_widths(target, level, task.seasons[0]) for target in scores.transpose(2, 1, 0)]
+        return cls(np.column_stack(widths), spreads, floors)
+
+    def around(
+        self, forecasts: np.ndarray, data: Dataset, origins: np.ndarray, task: Task
+    ) -> np.ndarray:
+        """Stack the forecasts, their lower bounds and their upper bounds."""
+        forecasts = np.maximum(forecasts, self.floors)
+        reach = self.widths * _units(data, origins, forecasts, task, self.spreads)
+        return np.stack([forecasts, np.maximum(forecasts - reach, self.floors), forecasts + reach])
+
+
+def _units(
+    data: Dataset, origins: np.ndarray, forecasts: np.ndarray, task: Task, spreads: np.ndarray
+) -> np.ndarray:
+    """Return the size of error to expect of each forecast, up to a factor for each step."""
+    history, season = data.history(origins, task.memory), task.seasons[0]
+    recent = history[:, -max(2 * season, task.lead, 12) :]
+    changes = observed_mean(np.stack([mean_change(each, season) for each in (history, recent)]), 0)
+    shape = (len(origins), 1, len(spreads))
+    changes = np.where(np.isnan(changes).reshape(shape), spreads, changes.reshape(shape))
+
+    # Sales and the like vary more where they are forecast to be high, as in a promotion.
+    level = np.where((history < 0).any(axis=1), 0, observed_mean(recent, axis=1)).reshape(shape)
+    height = np.divide(np.abs(forecasts), level, out=np.ones_like(forecasts), where=level > 0)
+    return changes * (1 + np.minimum(height, 10)) / 2
+
+
+def _widths(scores: np.ndarray, level: float, season: int) -> np.ndarray:
+    """Return a width for each row of lead × origins, which holds NaN where there is no score."""
+    lead, needed = len(scores), math.ceil(3 / (1 - level))
+    # Where a step has too few scores it borrows its neighbours', as if errors were a random walk's.
+    growth = np.sqrt(1 + np.arange(lead) // season)
+    scores = scores / growth[:, None]
+    totals = np.r_[0, (~np.isnan(scores)).sum(axis=1).cumsum()]
+    widths, radii = np.empty(lead), np.arange(lead)
+    for step in range(lead):
+        firsts, stops = np.maximum(step - radii, 0), np.minimum(step + radii + 1, lead)
+        radius = min(int(np.searchsorted(totals[stops] - totals[firsts], needed)), lead - 1)
+        pool = scores[firsts[radius] : stops[radius]]
+        pool = np.sort(pool[~np.isnan(pool)])
+        rank = math.ceil((len(pool) + 1) * level)
+        if rank <= len(pool):
+            widths[step] = pool[rank - 1]
+        else:  # too few for any conformal bound: take at least a Gaussian random walk's
+            widths[step] = pool.max(initial=math.sqrt(math.pi) * special.erfinv(level))
+    return widths * growth

@@ -1,0 +1,103 @@
+"""What every forecasting model does.
+
+To add a model, subclass `Method` and name it in `plancast.forecast.catalogue`. `Forecaster`
+then gives it tables, clock changes, gaps between decisions, intervals, backtests and files.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from plancast.forecast.dataset import Dataset
+    from plancast.forecast.validation import Validation
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model is asked for, with every default settled.
+
+    Attributes
+    ----------
+    lead
+        How many steps to forecast from an origin: the gap, the horizon, and room for a clock change.
+    window
+        How many steps before an origin a model reads.
+    seasons
+        The lengths of the seasons, shortest first; `(1,)` where there is none.
+
+    The others are `Forecaster`'s options.
+    """
+
+    lead: int
+    window: int
+    seasons: tuple[int, ...]
+    steps: int | None = None
+    seed: int = 0
+    threads: int | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    search: bool = False
+    impute: str | None = None
+    max_gap: int | str | None = None
+    capacity: float | str | dict[str, float] | None = None
+
+    @property
+    def memory(self) -> int:
+        """How many steps before an origin are sure to be kept: more than the window."""
+        return max(self.window, 6 * self.seasons[-1], 256)
+
+
+class Method(ABC):
+    """A model that forecasts `task.lead` steps from any origin.
+
+    An *origin* is the row of a panel at which a forecast starts. The forecast may use targets and
+    past-only columns from earlier rows of its series alone, and known columns from any row.
+    """
+
+    default_window: ClassVar[int | None] = None
+    """The window where the user gives none; None chooses it from the data."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def fit(self, data: Dataset, validation: Validation) -> None:  # noqa: B027
+        """Learn from `data`, whose latest targets are hidden. `validation` may judge when to stop."""
+
+    def refit(self, data: Dataset) -> None:  # noqa: B027
+        """Learn from the latest targets too, now that intervals have been calibrated on them."""
+
+    @abstractmethod
+    def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
+        """Return finite forecasts in the targets' own units: origins × lead × targets.
+
+        `data` may hold other series than at fitting, and their windows may be short or empty.
+        """
+
+    def forecast(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
+        """Call `predict` on any number of origins, none included, in parts of bounded memory."""
+        forecasts = np.empty((len(origins), self.task.lead, data.panel.values.shape[1]))
+        for part in self.parts(data, origins):
+            forecasts[part] = self.predict(data, origins[part])
+        return forecasts
+
+    def parts(self, data: Dataset, origins: np.ndarray) -> list[slice]:
+        """Cut `origins` into parts whose windows take a few megabytes."""
+        columns = data.panel.values.shape[1] + (data.known.shape[1] + data.past.shape[1]) // 8
+        size = max(1, 500_000 // (columns * (self.task.memory + 20 * self.task.lead)))
+        return [slice(first, first + size) for first in range(0, len(origins), size)]
+
+    def describe(self) -> str:
+        """Say in a few words what was chosen from the data, if anything."""
+        return ""
+
+    def to_tree(self) -> dict[str, Any]:
+        """Return what was learned, as a tree for `plancast.storage`."""
+        return {}
+
+    def restore(self, tree: dict[str, Any]) -> None:  # noqa: B027
+        """Take back the result of `to_tree`."""

@@ -1,0 +1,159 @@
+"""The mixer: one network for all series, sized from the data."""
+
+import math, os
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from plancast import training
+from plancast.forecast.blocks import Mixture
+from plancast.forecast.dataset import Dataset, by_target
+from plancast.forecast.method import Method
+from plancast.forecast.network import MixerNetwork, Shape
+from plancast.forecast.validation import Validation
+from plancast.forecast.windows import Columns, OriginSampler, Windows, category_sizes
+
+E = lambda k, d: type(d)(os.environ.get(k, d))
+_EPOCHS, _PATIENCE, _LEARNING_RATE = 10, 4, E("LR", 3e-3)
+
+Batch = tuple[Windows, torch.Tensor]
+
+
+class Mixer(Method):
+    """See `MixerNetwork`. `forward` gives its forecasts with gradients."""
+
+    shape: Shape
+    network: MixerNetwork
+
+    def fit(self, data: Dataset, validation: Validation) -> None:
+        """Size the network, search for its blocks if asked, and train until validation stalls."""
+        self._build(self._choose_shape(data))
+        if self.task.search and len(validation.origins):
+            self._build(replace(self.shape, blocks=self._search(data, validation)))
+        steps = self._budget(data)
+
+        def score() -> float:
+            return validation.error(self.forecast(validation.data, validation.origins))
+
+        judge = score if len(validation.origins) else None
+        scores = self._train(data, steps, _LEARNING_RATE, judge).scores
+        if E("V", 0):
+            print(steps, np.round(scores, 3))
+        self._useful_steps = steps * int(np.argmin(scores)) // _EPOCHS
+
+    def refit(self, data: Dataset) -> None:
+        """Go on from the best weights, for a share of the steps that were of use."""
+        self._train(data, int(self._useful_steps * E("RF", 0.6)), _LEARNING_RATE / 2)
+
+    def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
+        """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
+        windows = self._tensors(Windows.at(data, origins, self.task))
+        return windows.scaler.inverse(self.network(windows)[0], torch)
+
+    def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
+        """See `Method.predict`."""
+        with training.seeded(self.task.seed, self.task.threads), torch.no_grad():
+            return by_target(self.forward(data, origins).cpu().numpy(), len(origins))
+
+    def describe(self) -> str:
+        """See `Method.describe`."""
+        return f"blocks {', '.join(self.shape.blocks)} of width {self.shape.width}"
+
+    def to_tree(self) -> dict[str, Any]:
+        """See `Method.to_tree`."""
+        return {"shape": asdict(self.shape), "weights": training.weights_of(self.network)}
+
+    def restore(self, tree: dict[str, Any]) -> None:
+        """See `Method.restore`."""
+        self._build(Shape(**tree["shape"]))
+        training.set_weights(self.network, tree["weights"])
+
+    def _build(self, shape: Shape) -> None:
+        self.shape, self.device = shape, training.choose_device(self.task.device)
+        with training.seeded(self.task.seed):
+            self.network = MixerNetwork(shape).to(self.device).eval()
+
+    def _choose_shape(self, data: Dataset) -> Shape:
+        """More windows earn a wider, deeper network; few get a smooth activation and dropout."""
+        example = Windows.at(data, data.panel.starts[:1], self.task)
+        context, known = category_sizes(data)
+        windows = OriginSampler(data, self.task).total
+        size = int(np.searchsorted([2_000, 20_000], windows))
+        return Shape(
+            steps=example.values.shape[1],
+            lead=self.task.lead,
+            baselines=example.baselines.shape[1],
+            summary=example.summary.shape[1],
+            phases=example.phases.shape[2],
+            context=[example.context.numbers.shape[1], *context],
+            known=[example.known.numbers.shape[2], *known],
+            width=(64, 128, E("W", 256))[size],
+            blocks=(["gelu"], ["gelu"] * 2, [E("A", "relu")] * E("D", 2))[size],
+            dropout=(0.2, 0.1, E("DO", 0.0))[size],
+        )
+
+    def _batch_size(self, data: Dataset) -> int:
+        samples = min(E("B", 256), max(32, 16_384 // self.task.lead))
+        return max(1, samples // data.panel.values.shape[1])
+
+    def _budget(self, data: Dataset) -> int:
+        """Return enough steps to draw each window some ten times, within bounds."""
+        draws = 10 * OriginSampler(data, self.task).total // self._batch_size(data)
+        return self.task.steps or int(np.clip(draws, 150, E("S", 1000)))
+
+    def _train(
+        self,
+        data: Dataset,
+        steps: int,
+        rate: float,
+        score: Callable[[], float] | None = None,
+        extra_loss: Callable[[], torch.Tensor] | None = None,
+    ) -> training.History:
+        """Descend with a rate that falls to zero. Without `score`, keep the last weights."""
+        sampler = OriginSampler(data, replace(self.task, seed=self.task.seed + (score is None)))
+        epochs = min(_EPOCHS, steps) if sampler.total else 0
+        optimizer = training.Ranger(self.network.parameters(), rate, weight_decay=E("WD", 0.01))
+        taken = 0
+
+        def batches() -> Iterator[Batch]:
+            nonlocal taken
+            for _ in range(steps // epochs):
+                optimizer.param_groups[0]["lr"] = rate * min(1, 1.5 * (1 - taken / steps))
+                taken += 1
+                yield self._batch(data, sampler.draw(self._batch_size(data)))
+
+        def loss(batch: Batch) -> torch.Tensor:
+            return self.network.loss(*batch) + (extra_loss() if extra_loss else 0)
+
+        with training.seeded(self.task.seed, self.task.threads):
+            return training.train(
+                self.network,
+                optimizer,
+                batches=batches,
+                loss=loss,
+                score=score or (lambda: -taken),
+                budget=training.Budget(epochs, _PATIENCE),
+                label="mixer",
+                precision=training.Precision(
+                    self.device, E("P", self.task.precision), wide=self.shape.width >= 256
+                ),
+                max_gradient_norm=1.0,
+            )
+
+    def _search(self, data: Dataset, validation: Validation) -> list[str]:
+        """Train mixtures of blocks, their weights on `data` and their shares on `validation`."""
+        raise NotImplementedError
+
+    def _batch(self, data: Dataset, origins: np.ndarray) -> Batch:
+        windows = Windows.at(data, origins, self.task)
+        return self._tensors(windows), self._tensors(windows.actuals(data, origins, self.task))
+
+    def _tensors(self, arrays: Any) -> Any:
+        if isinstance(arrays, np.ndarray):
+            return torch.from_numpy(arrays).to(self.device)
+        if isinstance(arrays, Columns):
+            return Columns(*map(self._tensors, arrays))
+        return type(arrays)(*map(self._tensors, vars(arrays).values()))

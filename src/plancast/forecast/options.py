@@ -1,0 +1,87 @@
+"""A forecaster's options, checked."""
+
+from dataclasses import asdict, dataclass
+from numbers import Real
+from typing import Any
+
+from plancast.errors import ModelError
+from plancast.forecast.catalogue import method_named
+from plancast.forecast.layout import Layout
+from plancast.forecast.limits import MAX_HORIZON, MAX_WINDOW, check_count
+
+CUTOFF, STEPS_AHEAD = "cutoff", "steps_ahead"
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `Forecaster`. `training` holds the options that pass to the model's `Task` unchanged."""
+
+    layout: Layout
+    horizon: int
+    window: int | None
+    seasons: tuple[int, ...]
+    known: tuple[str, ...]
+    static: tuple[str, ...]
+    model: str
+    level: float
+    gap: int
+    every: int | None
+    training: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        check_count("horizon", self.horizon, 1, MAX_HORIZON)
+        check_count("gap", self.gap, 0, MAX_HORIZON - self.horizon)
+        check_count("seed", self.training["seed"], 0, 2**31 - 1)
+        for season in self.seasons:
+            check_count("season", season, 1, MAX_WINDOW // 2)
+        for name, value, most in (
+            ("window", self.window, MAX_WINDOW),
+            ("every", self.every, None),
+            ("steps", self.training["steps"], None),
+            ("threads", self.training["threads"], None),
+        ):
+            if value is not None:
+                check_count(name, value, 1, most)
+        if not isinstance(self.level, Real) or not 0 < self.level < 1:
+            raise ModelError(f"level is {self.level!r}. Give a share between 0 and 1, such as 0.9.")
+        self._check_model()
+        self._check_names()
+
+    def _check_model(self) -> None:
+        method_named(self.model)
+        owners = {"search": ["mixer", "auto"]} | {
+            n: ["lstm"] for n in ("impute", "max_gap", "capacity")
+        }
+        for name, models in owners.items():
+            if self.training[name] and self.model not in models:
+                raise ModelError(
+                    f"{name}= does not apply to model={self.model!r}. "
+                    f"Leave it out, or choose model={models[0]!r}."
+                )
+
+    def _check_names(self) -> None:
+        layout = self.layout
+        inputs = [*layout.names, *self.known, *self.static]
+        if twice := [name for name in inputs if inputs.count(name) > 1]:
+            raise ModelError(
+                f"{twice[0]!r} is named twice among by, time, target, known and static. "
+                "Give each column one role."
+            )
+        suffixes = ("min", "max", "actual")
+        added = [CUTOFF, STEPS_AHEAD, *(f"{t}_{each}" for t in layout.targets for each in suffixes)]
+        if taken := [name for name in layout.names if name in added]:
+            raise ModelError(f"Results have a column {taken[0]!r} of their own. Rename yours.")
+
+    def to_tree(self) -> dict[str, Any]:
+        """Return the options as a tree for `plancast.storage`."""
+        return asdict(self)
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "Options":
+        """Take back the result of `to_tree`."""
+        return cls(**with_tuples(tree) | {"layout": Layout(**with_tuples(tree["layout"]))})
+
+
+def with_tuples(tree: dict[str, Any]) -> dict[str, Any]:
+    """Turn back the tuples that storage made lists."""
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in tree.items()}

@@ -1,0 +1,70 @@
+"""The validation period: the latest steps of each series, forecast from rolling origins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plancast.forecast.dataset import Dataset
+from plancast.forecast.method import Task
+from plancast.forecast.metrics import mean_change
+
+MAX_ORIGINS = 3_000
+_ENOUGH_ORIGINS = 100
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Origins whose outcomes a model has not been trained on. There may be none.
+
+    Attributes
+    ----------
+    data
+        The data set with nothing hidden.
+    cuts
+        The row at which each series' validation period starts.
+    actuals
+        Origins × lead × targets, NaN where there is nothing to score.
+    weights
+        Origins × 1 × targets: what makes errors comparable between series, as in MASE.
+    """
+
+    data: Dataset
+    cuts: np.ndarray
+    origins: np.ndarray
+    actuals: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def hold_out(cls, data: Dataset, task: Task, every: int | None) -> "Validation":
+        """Hold out a few horizons of each series; more where series are few, less where short."""
+        panel, lead = data.panel, task.lead
+        lengths = panel.ends - panel.starts
+        wanted = max(lead, every or 1) * max(2, 300 // panel.count)
+        held = np.minimum(np.clip(lengths * 0.2, lead, wanted), lengths * 0.4).astype(int)
+
+        # Count back from each series' end. Prefer origins with a whole horizon before it.
+        series = np.repeat(np.arange(panel.count), held)
+        back = np.repeat(held.cumsum(), held) - np.arange(held.sum())
+        chosen = back > 0
+        for narrower in (back % (every or 1) == 0, back >= np.minimum(lead, held[series])):
+            if (chosen & narrower).sum() >= _ENOUGH_ORIGINS:
+                chosen &= narrower
+        origins = (panel.ends[series] - back)[chosen]
+        most = max(_ENOUGH_ORIGINS, min(MAX_ORIGINS, 50 * MAX_ORIGINS // lead))
+        origins = np.sort(np.random.default_rng(task.seed).permutation(origins)[:most])
+
+        scales = mean_change(data.history(origins, task.memory), task.seasons[0])
+        weights = np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0)
+        weights = weights.reshape(len(origins), 1, panel.values.shape[1])
+        actuals = data.after(panel.values, origins, lead)
+        return cls(data, panel.ends - held, origins, actuals, weights)
+
+    def error(self, forecasts: np.ndarray) -> float:
+        """Return the mean scaled error of forecasts from `origins`, or 0 if there are none."""
+        errors = (np.abs(forecasts - self.actuals) * self.weights)[~np.isnan(self.actuals)]
+        return float(soften(errors).mean()) if len(errors) else 0.0
+
+
+def soften(errors: np.ndarray) -> np.ndarray:
+    """Leave ordinary scaled errors as they are, but keep one wild series from deciding all."""
+    return 20 * np.log1p(errors / 20)

@@ -1,0 +1,63 @@
+"""Where a network runs, and in what precision."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import torch
+
+from plancast.errors import ModelError
+
+PRECISIONS = ("auto", "float32", "bfloat16", "float16")
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """Return the device called `name`. "auto" is CUDA where there is one, else the CPU."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if ("cuda:0" if name == "cuda" else name) not in present:
+        raise ModelError(f'device is {name!r}, but this machine has {present}. Give "auto".')
+    return torch.device(name)
+
+
+class Precision:
+    """Mixed precision on one device: float32 weights, and products in a shorter type.
+
+    Parameters
+    ----------
+    name
+        "auto" is float16 on CUDA. On a CPU it is bfloat16 where the network is `wide` and the
+        processor has bfloat16 instructions, the one case in which that was measured to be
+        faster, and otherwise float32. Timing each run instead would let chance change results.
+    """
+
+    def __init__(self, device: torch.device, name: str = "auto", *, wide: bool = False) -> None:
+        if name not in PRECISIONS:
+            raise ModelError(f"precision is {name!r}. Give one of {PRECISIONS}.")
+        if name == "auto" and device.type == "cuda":
+            name = "float16"
+        elif name == "auto":
+            name = "bfloat16" if wide and _cpu_has_bfloat16() else "float32"
+        self.device, self.dtype = device, getattr(torch, name)
+        # Small gradients vanish in float16 unless the loss is scaled up first.
+        self.scaler = torch.amp.GradScaler(device.type, enabled=name == "float16")
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        """Return the context in which to compute a loss."""
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+
+
+def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
+    """Return a module's state as arrays that belong to no device."""
+    return {name: value.detach().cpu().numpy() for name, value in module.state_dict().items()}
+
+
+def set_weights(module: torch.nn.Module, weights: dict[str, np.ndarray]) -> None:
+    """Put the result of `weights_of` in a module, on whichever device it is."""
+    module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+
+def _cpu_has_bfloat16() -> bool:
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # absent from older torch
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
