@@ -1,5 +1,6 @@
 """A file's cells as text, and the search for the table among titles and notes."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -56,7 +57,8 @@ def find_header(rows: Rows, names: Collection[str]) -> int:
     def merit(index: int) -> tuple[int, bool]:
         # The corner above a column of row labels is often left empty.
         corner = filled[index] > 0 and not plain(rows[index][0])
-        return count_names(rows[index], names), filled[index] + corner >= usual
+        is_full = filled[index] + corner >= usual
+        return count_names(rows[index], names), is_full and _has_words(rows[index])
 
     return max(range(len(rows)), key=merit)
 
@@ -65,6 +67,8 @@ def under_header(grid: pl.DataFrame, header: int, stored: pl.DataFrame | None = 
     """Name the columns of `grid` after row `header`, and keep the rows of data below it."""
     grid = grid.select(pl.all().str.strip_chars().str.normalize("NFC").replace("", None))
     titles = dict(zip(grid.columns, grid.row(header), strict=True))
+    if not _has_words(grid.row(header)):
+        raise DataError("The table has no header. Add a row of column names above the data.")
     used = [column for column in grid.columns if grid[column][header:].is_not_null().any()]
     names = [titles[column] or f"column_{grid.columns.index(column) + 1}" for column in used]
     if len(set(names)) < len(names):
@@ -90,3 +94,7 @@ def describe_cell(column: pl.Series, index: int, rows: pl.Series | None) -> str:
     """Begin a message about one cell. Without `rows`, a row is known by its index."""
     value = "nothing" if column[index] is None else repr(column[index][:60])
     return f"Column {column.name!r} has {value} in row {index if rows is None else rows[index]}"
+
+
+def _has_words(row: Sequence[str | None]) -> bool:
+    return not all(re.fullmatch(r"[\W\d]*(\de[+-]?\d+)?", plain(cell)) for cell in row)

@@ -6,14 +6,17 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 
-from plancast.tables.dialect import option
-
-ORDERS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"]}
+ORDERED_FORMS = {
+    "%d %m %Y": "day-first",
+    "%d %m %y": "day-first",
+    "%m %d %Y": "month-first",
+    "%m %d %y": "month-first",
+    "%y %m %d": "year-first",
+}
 PLAIN_FORMS = [
     *("%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%Y %b %d"),
     *("%Y %m", "%m %Y", "%b %Y", "%b %y", "%Y %b", "%G w %V %u"),
 ]
-SHORT_YEAR_FIRST = "%y %m %d"
 WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 MONTH = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 
@@ -25,7 +28,7 @@ class UnreadableDay(Exception):
         self.index = index
         self.advice = (
             "which is not a time in the form of the column's other cells. Correct the cell, or "
-            f"give the form, as in {option('date_format', '%d/%m/%Y')}."
+            'give the form, as in date_format="%d/%m/%Y".'
         )
 
 
@@ -36,16 +39,15 @@ class AmbiguousDays(Exception):
         self.index = index
         self.advice = (
             f"which could be {readings}. "
-            f"Give {option('date_format', first)} or {option('date_format', second)}."
+            f'Read the file with date_format="{first}" or date_format="{second}".'
         )
 
 
 def read_days(column: pl.Series, order: str | None) -> pl.Series:
-    """Return lower-case text as dates. `order` is a key of `ORDERS`, or None to work it out."""
+    """Return lower-case text as dates. `order` is such as "day-first", or None to work it out."""
     spellings = column.unique(maintain_order=True)
     words = [_words(spelling) for spelling in spellings]
-    orders = ORDERS[order] if order else [*ORDERS["day-first"], *ORDERS["month-first"]]
-    forms = [*PLAIN_FORMS, *orders, *([] if order else [SHORT_YEAR_FIRST])]
+    forms = PLAIN_FORMS + [form for form, name in ORDERED_FORMS.items() if order in (None, name)]
     attempts = {form: _read_until_failure(words, form) for form in forms}
     readings = {form: days for form, days in attempts.items() if len(days) == len(words)}
 
@@ -56,13 +58,15 @@ def read_days(column: pl.Series, order: str | None) -> pl.Series:
         raise UnreadableDay(first_cell(max(map(len, attempts.values()))))
     # 01/11/23, 01/12/23, 01/01/24 are months in a row, not three scattered days of January.
     readings = {form: days for form, days in readings.items() if _is_even(days)} or readings
-    if len(readings) > 1:
-        readings.pop(SHORT_YEAR_FIRST, None)
-    days, *others = readings.values()
-    for other in others:
-        for position, (one, another) in enumerate(zip(days, other, strict=True)):
-            if one != another:
-                raise AmbiguousDays(first_cell(position), f"{one} or {another}", *ORDERS)
+    # A short year seldom comes first, so that reading counts only if it is the most compact.
+    if min(readings, key=lambda form: max(readings[form]) - min(readings[form])) != "%y %m %d":
+        readings.pop("%y %m %d", None)
+    (form, days), *others = readings.items()
+    for other_form, other_days in others:
+        for position, (one, other) in enumerate(zip(days, other_days, strict=True)):
+            if one != other:
+                orders = ORDERED_FORMS[form], ORDERED_FORMS[other_form]
+                raise AmbiguousDays(first_cell(position), f"{one} or {other}", *orders)
     return column.replace_strict(spellings, days, return_dtype=pl.Date)
 
 

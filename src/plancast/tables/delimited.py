@@ -11,7 +11,7 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.tables.cells import TOP_ROWS, Cells, count_names, find_header, under_header
-from plancast.tables.dialect import Dialect, option
+from plancast.tables.dialect import Dialect
 
 SEPARATORS = "\t;|,"  # the comma comes last, since it also stands inside numbers and text
 MAX_CELLS = 200_000_000
@@ -35,10 +35,10 @@ def read_delimited(path: Path, names: Collection[str], dialect: Dialect) -> tupl
     except UnicodeError as error:
         raise DataError(
             f"{path} is not {dialect.encoding} text. Name its encoding: Excel on Windows in "
-            f"western languages needs {option('encoding', 'cp1252')}, and its Unicode text utf-16."
+            'western languages needs encoding="cp1252", and its Unicode text encoding="utf-16".'
         ) from error
     except LookupError as error:
-        raise DataError(f"{error}. Give a name such as {option('encoding', 'cp1252')}.") from error
+        raise DataError(f'There is an {error}. Give a name such as encoding="cp1252".') from error
     except (EOFError, zlib.error) as error:
         raise DataError(f"{path} is damaged: {error}. Compress it again.") from error
     return under_header(grid, header), separator
@@ -77,7 +77,7 @@ def _batches(rows: Iterator[list[str]], header: int, width: int) -> Iterator[pl.
                 raise DataError(
                     f"Row {done + index + 1} has {len(row)} fields, and the header in row "
                     f"{header + 1} has {width}. Put quotation marks around values that hold the "
-                    f"separator, or name the separator, as in {option('separator', 'tab')}."
+                    'separator, or name the separator, as in separator=";".'
                 )
             batch[index] = (row + [""] * width)[:width]
         done += len(batch)

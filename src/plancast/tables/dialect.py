@@ -17,8 +17,7 @@ class Dialect:
     decimal
         The decimal mark.
     date_format
-        "day-first", "month-first", "excel" (serial numbers), "steps" (plain integers), or a
-        pattern such as "%d/%m/%y".
+        day-first, month-first, year-first, excel (serial days), steps, or such as %d/%m/%y.
     encoding
         The text encoding, such as cp1252 or utf-16.
     sheet
@@ -36,8 +35,3 @@ class Dialect:
             raise ModelError(f"separator is {self.separator!r}. Give one character, or 'tab'.")
         if self.decimal not in (None, ".", ","):
             raise ModelError(f"decimal is {self.decimal!r}. Give '.' or ','.")
-
-
-def option(name: str, value: str) -> str:
-    """Spell an option for a message, as Python takes it and as the command line does."""
-    return f'{name}="{value}" (--{name.replace("_", "-")} {value})'

@@ -24,7 +24,7 @@ def to_polars(table: Any) -> pl.DataFrame:
             columns = [pl.Series(str(name), cells, strict=False) for name, cells in table.items()]
             return pl.DataFrame(columns)
         if nw.dependencies.is_pandas_dataframe(table):
-            table = _with_index_as_columns(table)
+            table = _without_periods(_with_index_as_columns(table))
         frame = nw.from_native(table, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return frame.to_polars()
@@ -52,4 +52,14 @@ def _with_index_as_columns(table: Any) -> Any:
     levels = [name for name in table.index.names if name is not None and name not in table.columns]
     if levels:
         return table.reset_index(levels)
-    return table.reset_index() if table.index.dtype.kind == "M" else table
+    is_time = table.index.inferred_type in ("datetime64", "date", "period")
+    return table.reset_index() if is_time else table
+
+
+def _without_periods(table: Any) -> Any:
+    """Replace each of pandas' periods, which polars lacks, by its start."""
+    table = table.copy(deep=False)
+    for name, kind in table.dtypes.items():
+        if kind.name.startswith("period"):
+            table[name] = table[name].dt.to_timestamp()
+    return table

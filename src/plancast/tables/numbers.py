@@ -6,7 +6,6 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.tables.cells import describe_cell
-from plancast.tables.dialect import option
 
 MARKS = ".,"
 MISSING = r"^(|n/?a|n\.a\.?|nan|null|none|missing|\\n|[-–—.?]+|#[a-z/0]+[!?]?)$"
@@ -37,6 +36,12 @@ class Numerals:
         """Whether reading them as numbers would lose something, as with 007 or a long barcode."""
         return bool(self._spellings.str.contains(r"^(0[0-9]+|\+?[0-9]{16,})$").any())
 
+    @property
+    def are_usual(self) -> bool:
+        """Whether nine in ten of the different spellings are numbers, and none is a code."""
+        fewest_faults = min(map(len, self._faults.values()))
+        return 10 * fewest_faults <= len(self._spellings) and not self.are_codes
+
     def values(self, decimal: str | None = None, usual: str | None = None) -> pl.Series:
         """Return the numbers.
 
@@ -59,7 +64,7 @@ class Numerals:
         if len(differing):
             raise DataError(
                 f"{self._first(differing)}, and nothing shows whether its mark sets off decimals "
-                f"or thousands. Give {option('decimal', '.')} or {option('decimal', ',')}."
+                'or thousands. Read the file with decimal="." or decimal=",".'
             )
 
     def _first(self, spellings: pl.Series) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -30,7 +31,7 @@ def read_table(
     numbers: Sequence[str] | None = (),
     columns: Sequence[str] = (),
     timezone: str | None = None,
-    dialect: Dialect | None = None,
+    **dialect: Any,
 ) -> pl.DataFrame:
     """Read a CSV file (perhaps gzipped), a workbook or a Parquet file.
 
@@ -53,23 +54,23 @@ def read_table(
     timezone
         The zone of times that are written with offsets from UTC.
     dialect
-        Options for what the file leaves ambiguous.
+        `separator`, `decimal`, `date_format`, `encoding` or `sheet`: see `Dialect`.
 
     Examples
     --------
     >>> read_table("sales.xlsx", time="day", keys=["shop"], numbers=["units"])  # doctest: +SKIP
     """
-    path, dialect = Path(path), dialect or Dialect()
+    path, saved = Path(path), Dialect(**dialect)
     names = [*([time] if time else []), *keys, *(numbers or ()), *columns]
     try:
         if path.stat().st_size > MAX_BYTES:
             raise DataError(f"{path} is larger than {MAX_BYTES // 2**30} GiB. Split it.")
         if path.suffix.lower() in PARQUET:
-            return _read_parquet(path, names, time, timezone, dialect)
+            return _read_parquet(path, names, time, timezone, saved)
         if path.suffix.lower() in WORKBOOKS:
-            cells, separator = read_workbook(path, names, dialect.sheet), None
+            cells, separator = read_workbook(path, names, saved.sheet), None
         else:
-            cells, separator = read_delimited(path, names, dialect)
+            cells, separator = read_delimited(path, names, saved)
     except OSError as error:
         raise DataError(
             f"Cannot read {path}: {error.strerror or error}. Check the path."
@@ -84,17 +85,20 @@ def read_table(
         raise DataError(f"{path} has a header and no rows of data. Export the table again.")
 
     free = [name for name in cells.text.columns if name != time and name not in keys]
-    typed = _read_numbers(cells, free, free if numbers is None else numbers, dialect, separator)
+    required = [*(free if numbers is None else numbers)]
+    # One stray word must not quietly turn a column of prices into categories.
+    required += [name for name in columns if Numerals(cells.text[name]).are_usual]
+    typed = _read_numbers(cells, free, required, saved, separator)
     for name in set(free) - set(typed):
-        typed[name] = _infer(cells.text[name], dialect, timezone)
+        typed[name] = _infer(cells.text[name], saved, timezone)
     if time:
-        typed[time] = parse_times(cells.text[time], dialect.date_format, timezone, cells.rows)
+        typed[time] = parse_times(cells.text[time], saved.date_format, timezone, cells.rows)
     return cells.text.with_columns(**typed)
 
 
 def match_names(present: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     """Map the names in a table to the `wanted` names that differ only in case or spacing."""
-    spelling = {}
+    spelling: dict[str, str] = {}
     for name in wanted:
         alike = [name] if name in present else [own for own in present if plain(own) == plain(name)]
         if len(alike) != 1 or spelling.setdefault(alike[0], name) != name:

@@ -4,15 +4,14 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.tables.cells import describe_cell
-from plancast.tables.days import ORDERS, AmbiguousDays, UnreadableDay, read_days
-from plancast.tables.dialect import option
+from plancast.tables.days import ORDERED_FORMS, AmbiguousDays, UnreadableDay, read_days
 
 CLOCK = (
     r"^(?<day>.+?)(?:(?:t|,?\s+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
     r"\s*(?<zone>z|utc|gmt|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
-COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+NUMBER = r"^(-?\d+([.,]0+)?|\d{5}[.,]\d+)$"  # but not 01.2024, which is a month
 SERIALS = (32874, 54789)  # 1990 to 2050, as a spreadsheet counts days
 SERIAL_OF_1970 = 25569
 
@@ -37,9 +36,9 @@ def parse_times(
     spellings = column.drop_nulls().unique(maintain_order=True)
     text = spellings.str.normalize("NFKC").str.strip_chars()
     try:
-        if date_format not in (None, "excel", "steps", *ORDERS):
+        if date_format not in (None, "excel", "steps", *ORDERED_FORMS.values()):
             times = _by_pattern(text, str(date_format))
-        elif date_format in ("excel", "steps") or text.str.contains(r"^-?\d+([.,]\d+)?$").all():
+        elif date_format in ("excel", "steps") or text.str.contains(NUMBER).all():
             times = _from_numbers(text, date_format)
         else:
             times = _from_words(text, date_format, timezone)
@@ -71,7 +70,7 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
 
 
 def _from_numbers(text: pl.Series, date_format: str | None) -> pl.Series:
-    """Read step numbers, dates without separators (20240131), or a spreadsheet's serial days."""
+    """Read step numbers, dates without separators, or a spreadsheet's serial days."""
     numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
     steps = text.str.replace(r"[.,]0*$", "").cast(pl.Int64, strict=False)
     if date_format == "steps" or text.is_empty():
@@ -82,10 +81,11 @@ def _from_numbers(text: pl.Series, date_format: str | None) -> pl.Series:
         return (seconds * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
     if could_be_serials:
         raise AmbiguousDays(0, "a spreadsheet's serial date or a count of steps", "excel", "steps")
-    pattern = COMPACT.get(len(text[0]))
-    if pattern and text.str.contains(rf"^(19|20)\d{{{len(text[0]) - 2}}}$").all():
-        padded = text + "00000101000000"[len(text[0]) :]
-        times = _by_pattern(padded, COMPACT[14])
+    digits = len(text[0])
+    if digits in range(6, 15, 2) and text.str.contains(rf"^(19|20)\d{{{digits - 2}}}$").all():
+        times = _by_pattern(text + "00000101000000"[digits:], "%Y%m%d%H%M%S")
+        if times.has_nulls() and digits == 6:  # 202352 is a week
+            times = _by_pattern(text + "1", "%G%V%u")
         if not times.has_nulls():
             return times
     return steps
@@ -120,7 +120,7 @@ def _fixed_zone(offsets: pl.Series) -> str:
         # UTC would do for the instants, but it would move the daily pattern by an hour.
         raise DataError(
             "The times' offset from UTC changes, and offsets do not tell when it will change "
-            f"next. Name the zone, as in {option('timezone', 'Europe/Berlin')}."
+            'next. Name the zone, as in timezone="Europe/Berlin".'
         )
     hours, minutes = divmod(distinct[0], 60)
     return "UTC" if minutes or not hours else f"Etc/GMT{-hours:+d}"

@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from plancast.errors import DataError
-from plancast.tables.dialect import Dialect, option
 from plancast.tables.frames import like, to_polars
 from plancast.tables.reading import match_names, read_table
 from plancast.tables.times import in_zone, parse_times
@@ -38,7 +37,7 @@ def read_series(
     periods: str | None = None,
     columns: Sequence[str] = (),
     timezone: str | None = None,
-    dialect: Dialect | None = None,
+    **dialect: Any,
 ) -> LongTable:
     """Read a file of time series, long or wide, as a long table.
 
@@ -65,7 +64,7 @@ def read_series(
             numbers=numbers,
             columns=columns,
             timezone=timezone,
-            dialect=dialect,
+            **dialect,
         )
 
     if not target and periods is None:
@@ -157,7 +156,7 @@ def _stack(
         raise DataError(f"The table has no values beside {index}. Check the file.")
     for name in names:
         if frame[name].count() and not frame[name].dtype.is_numeric():
-            raise DataError(f"Column {name!r} is not numbers. Name it in `by`, or drop it.")
+            raise DataError(f"Column {name!r} is not numbers. Name it in by=, or drop it.")
     if taken := {label, value} & set(index):
         raise DataError(f"Stacking adds a column {taken.pop()!r}. Rename the one that is there.")
     frame = frame.cast(dict.fromkeys(names, pl.Float64))
@@ -181,7 +180,7 @@ def _period_minutes(count: int, timezone: str | None) -> int:
     if timezone is None:
         raise DataError(
             f"{count} periods make a day of 25 hours, so these days follow clock changes. "
-            f"Name the zone, as in {option('timezone', 'Pacific/Auckland')}."
+            'Name the zone, as in timezone="Pacific/Auckland".'
         )
     return (MINUTES_A_DAY + 60) // count
 
@@ -198,7 +197,7 @@ def _first_instant(midnight: pl.Series, timezone: str) -> pl.Series:
 
 def _only(table: pl.DataFrame, by: Sequence[str], series: Sequence[str]) -> pl.DataFrame:
     if not by:
-        raise DataError("`series` chooses among the values of a key column. Name it in `by`.")
+        raise DataError("series= chooses among the values of a key column. Name it in by=.")
     keys = table[by[0]].cast(pl.String)
     present = keys.drop_nulls().unique(maintain_order=True).to_list()
     if absent := [name for name in series if name not in present]:

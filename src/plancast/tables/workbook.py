@@ -9,7 +9,6 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.tables.cells import TOP_ROWS, Cells, count_names, find_header, plain, under_header
-from plancast.tables.dialect import option
 
 
 def read_workbook(path: Path, names: Collection[str], sheet: str | None) -> Cells:
@@ -60,6 +59,6 @@ def _choose(grids: dict[str, pl.DataFrame], names: Collection[str], path: Path) 
     best = [title for title in merits if merits[title] == max(merits.values())]
     if len(best) > 1:
         raise DataError(
-            f"{path} has tables on the sheets {best}. Choose one with {option('sheet', best[0])}."
+            f'{path} has tables on the sheets {best}. Choose one, as in sheet="{best[0]}".'
         )
     return best[0], headers[best[0]]

@@ -1,0 +1,81 @@
+"""The options that say how to read series from a file. Commands share them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter, Token
+
+from plancast import tables
+from plancast.tables import Dialect
+
+if TYPE_CHECKING:
+    from plancast.tables.wide import LongTable
+
+
+def _split_names(_: Any, tokens: Sequence[Token]) -> list[str]:
+    return [name.strip() for token in tokens for name in token.value.split(",") if name.strip()]
+
+
+Names = Annotated[Sequence[str], Parameter(converter=_split_names, show_default=False)]
+DialectOptions = Annotated[Dialect, Parameter(name="*", group=Group("Ambiguous files", sort_key=2))]
+AS_SAVED = Dialect()
+
+
+@Parameter(name="*", group=Group("Columns", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """Where a file holds its series.
+
+    Parameters
+    ----------
+    time
+        The column of dates, times or integer steps.
+    target
+        The columns of values, as A,B. Leave it out for a file with a column for each series.
+    by
+        The columns that tell series apart, as A,B.
+    series
+        Keep only these series: columns of a wide file, or values of the first --by column.
+    periods
+        For a file with a row for each day, the prefix of its period columns, as in TP1, TP2.
+    timezone
+        The zone of the times, such as Europe/Berlin.
+    aggregate
+        How to merge rows with the same series and time. By default they are refused.
+    """
+
+    time: str
+    target: Names = ()
+    by: Names = ()
+    series: Names = ()
+    periods: str | None = None
+    timezone: str | None = None
+    aggregate: Literal["sum", "mean", "median", "min", "max", "first", "last"] | None = None
+
+    def read(
+        self, file: Path, dialect: Dialect, others: Sequence[str] = (), capacity: object = None
+    ) -> "LongTable":
+        """Read `file`, which must also have the columns `others`, and `capacity` if it is one."""
+        others = [*others, capacity] if isinstance(capacity, str) else others
+        layout = {name: value for name, value in vars(self).items() if name != "aggregate"}
+        return tables.read_series(file, **layout, columns=others, **asdict(dialect))
+
+    def options(self, data: "LongTable") -> dict[str, Any]:
+        """Return the arguments that tell the library where `data` holds its series."""
+        names = {"target": data.target, "time": data.time, "by": data.by}
+        return {**names, "timezone": self.timezone, "aggregate": self.aggregate}
+
+
+def capacity_from(text: str | None) -> float | str | dict[str, float] | None:
+    """Read the option --capacity: `120`, `north=120,south=80`, or the name of a column."""
+    if text is None:
+        return None
+    try:
+        if "=" not in text:
+            return float(text)
+        pairs = [pair.rsplit("=", 1) for pair in text.split(",")]
+        return {name.strip(): float(number) for name, number in pairs}
+    except ValueError:
+        return text

@@ -1,0 +1,91 @@
+"""`plancast study` and `plancast rescore`."""
+
+from pathlib import Path
+
+from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, Names, capacity_from
+from plancast.cli.outputs import Out, check_outputs, emit, say
+
+
+def study(
+    file: Path,
+    /,
+    *,
+    columns: Columns,
+    methods: Names = ("kalman", "capacity", "holt-winters"),
+    holdout: str = "24h",
+    max_gap: str = "48h",
+    capacity: str | None = None,
+    window: int = 50,
+    steps: int | None = None,
+    seed: int = 0,
+    out: Out = None,
+    save: Path | None = None,
+    dialect: DialectOptions = AS_SAVED,
+) -> None:
+    """Train an LSTM for each series and imputation method, and score it beside naive forecasts.
+
+    Parameters
+    ----------
+    file
+        A CSV, Excel or Parquet file.
+    methods
+        Some of kalman,capacity,holt-winters. By default, all.
+    holdout
+        How much of each series' end to score: steps, or a duration.
+    max_gap
+        The longest gap to fill: steps, or a duration.
+    capacity
+        A number, a column, or north=120,south=80. By default, each series' highest value.
+    window
+        How many past steps the LSTM reads.
+    steps
+        Each model's training budget, in batches.
+    seed
+        Fixes the result.
+    save
+        A file for the models, which "plancast rescore" opens.
+    """
+    from plancast.forecast.study import run_study
+
+    check_outputs([file], out, save)
+    rated = capacity_from(capacity)
+    data = columns.read(file, dialect, capacity=rated)
+    result = run_study(
+        data.table,
+        **columns.options(data),
+        methods=methods,
+        holdout=holdout,
+        max_gap=max_gap,
+        capacity=rated,
+        window=window,
+        steps=steps,
+        seed=seed,
+        progress=say,
+    )
+    if save:
+        result.save(save)
+    emit(result.scores, out)
+
+
+def rescore(
+    saved: Path,
+    file: Path,
+    /,
+    *,
+    columns: Columns,
+    out: Out = None,
+    dialect: DialectOptions = AS_SAVED,
+) -> None:
+    """Score a saved study's models on later data, without retraining.
+
+    Parameters
+    ----------
+    saved
+        A file written by "plancast study --save".
+    file
+        The later rows, with or without the earlier ones, in the columns that the study read.
+    """
+    from plancast.forecast.study import Study
+
+    check_outputs([saved, file], out)
+    emit(Study.load(saved).score(columns.read(file, dialect).table), out)
