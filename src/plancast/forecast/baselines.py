@@ -4,6 +4,8 @@ import numpy as np
 
 from plancast.forecast.metrics import observed_mean
 
+_DAMPING = 0.8  # of recent growth, from one season to the next
+
 
 def seasonal_naive(windows: np.ndarray, season: int, lead: int) -> np.ndarray:
     """Repeat the last value seen at each phase of the season, or else the last value of all."""
@@ -21,7 +23,8 @@ def baselines(windows: np.ndarray, seasons: tuple[int, ...], lead: int) -> np.nd
         cycles = _cycles(windows, season)
         changes = windows[:, season:] - windows[:, :-season]
         growth = _recent_mean(changes, windows.shape[1], 0)  # over one season
-        naive, turns = seasonal_naive(windows, season, lead), np.ceil(steps / season)
+        naive = seasonal_naive(windows, season, lead)
+        turns = (1 - _DAMPING ** np.ceil(steps / season)) / (1 - _DAMPING)
 
         # The mean shape of a season, on the line that the mean growth draws through the window.
         line = growth * (np.arange(-cycles[0].size, 0, dtype=windows.dtype) + 1) / season

@@ -9,26 +9,23 @@ from plancast.forecast.dataset import Dataset
 from plancast.forecast.method import Method
 from plancast.forecast.validation import Validation
 
-_MEMBERS = ("mixer", "boosting", "ets", "theta", "seasonal-naive")
-_SHARES = 20
+_PRIORS = {"mixer": 3.0, "boosting": 2.0, "ets": 1.0, "theta": 1.0, "seasonal-naive": 0.3}
+_LEAST_WEIGHT = 0.03
 
 
 class Blend(Method):
-    """Models that err differently, averaged. Those that get no weight are dropped."""
+    """Models that err differently, averaged. Those that earn little weight are dropped."""
 
     members: dict[str, Method]
     weights: dict[str, float]
 
     def fit(self, data: Dataset, validation: Validation) -> None:
         """Fit every member, and weigh them on the validation period."""
-        members = {name: method_named(name)(self.task) for name in _MEMBERS}
-        for member in members.values():
+        members, errors = {name: method_named(name)(self.task) for name in _PRIORS}, {}
+        for name, member in members.items():
             member.fit(data, validation)
-        forecasts = {
-            name: member.forecast(validation.data, validation.origins)
-            for name, member in members.items()
-        }
-        self.weights = _weigh(forecasts, validation)
+            errors[name] = validation.error(member.forecast(validation.data, validation.origins))
+        self.weights = _weigh(errors)
         self.members = {name: members[name] for name in self.weights}
 
     def refit(self, data: Dataset) -> None:
@@ -62,20 +59,17 @@ class Blend(Method):
             member.restore(tree["members"][name])
 
 
-def _weigh(forecasts: dict[str, np.ndarray], validation: Validation) -> dict[str, float]:
-    """Deal out shares one at a time, each to the model that then lowers the error most.
+def _weigh(errors: dict[str, float]) -> dict[str, float]:
+    """Scale each prior weight by how near the model came to the best: 6% worse halves it.
 
-    Every model near the best starts with a few, as one validation period may flatter any of them.
+    Weights fitted to minimise the validation error did worse on the period after it.
     """
-    errors = {name: validation.error(forecast) for name, forecast in forecasts.items()}
     if not any(errors.values()):  # nothing to judge by, or nothing to choose between
         return {"ets": 0.5, "theta": 0.5}
-    shares = {name: 2 * (error <= 1.1 * min(errors.values())) for name, error in errors.items()}
-    total = sum(count * forecasts[name] for name, count in shares.items())
-    for dealt in range(sum(shares.values()), _SHARES):
-        trials = {n: validation.error((total + f) / (dealt + 1)) for n, f in forecasts.items()}
-        best = min(trials, key=trials.__getitem__)
-        shares[best] += 1
-        total = total + forecasts[best]
-    ranked = sorted(shares, key=shares.__getitem__, reverse=True)
-    return {name: shares[name] / _SHARES for name in ranked if shares[name]}
+    best, tiny = min(errors.values()), 1e-9
+    weights = {
+        n: _PRIORS[n] * ((best + tiny) / (error + tiny)) ** 12 for n, error in errors.items()
+    }
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    kept = [name for name in ranked if weights[name] >= _LEAST_WEIGHT * sum(weights.values())]
+    return {name: weights[name] / sum(weights[each] for each in kept) for name in kept}

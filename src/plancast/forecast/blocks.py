@@ -42,7 +42,9 @@ class Mixture(nn.Module):
     def forward(self, state: Tensor) -> Tensor:
         """Return the next state."""
         results = torch.stack([candidate(state) for candidate in self.candidates], dim=-1)
-        return (results * self.preferences.softmax(dim=0)).sum(dim=-1)
+        # Training rows would always prefer the largest block, so they get no say.
+        preferences = self.preferences.detach() if self.training else self.preferences
+        return (results * (10 * preferences).softmax(dim=0)).sum(dim=-1)
 
     def favourite(self) -> str:
         """Return the name of the candidate with the most weight."""

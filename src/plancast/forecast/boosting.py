@@ -1,25 +1,24 @@
 """Boosted trees: one LightGBM model for every series and step."""
 
 from typing import Any
-import os
+
 import lightgbm
 import numpy as np
 
 from plancast.forecast.dataset import Dataset, by_target
 from plancast.forecast.method import Method
-from plancast.forecast.validation import Validation, soften
-from plancast.forecast.windows import OriginSampler, Windows, category_sizes
+from plancast.forecast.validation import Validation
+from plancast.forecast.windows import OriginSampler, Windows, baseline_errors, category_sizes
 from plancast.threads import thread_count
 
-E = lambda k, d: type(d)(os.environ.get(k, d))
-_ROUNDS, _PATIENCE = E("R", 300), 30
-_ROWS, _STEPS_PER_ORIGIN = E("ROWS", 200_000), 4
+_ROUNDS, _PATIENCE = 300, 30
+_ROWS, _STEPS_PER_ORIGIN = 200_000, 4
 _PARAMETERS = {
     "objective": "huber",  # nearly the median, without the cost of L1's sorting in each leaf
-    "alpha": E("AL", 0.3),
+    "alpha": 0.3,
     "metric": "l1",
-    "learning_rate": E("BLR", 0.2),
-    "num_leaves": E("NL", 63),
+    "learning_rate": 0.2,
+    "num_leaves": 63,
     "min_data_in_leaf": 50,
     "feature_fraction": 0.5,
     "max_bin": 63,
@@ -30,34 +29,30 @@ _PARAMETERS = {
 
 
 class Boosting(Method):
-    """Trees that correct the best of the baselines, in units of each window's noise."""
+    """Trees that correct a weighted mean of the baselines, in units of each window's noise."""
 
     _booster: lightgbm.Booster | None = None
-    _baseline = 1
+    _weights: np.ndarray
     _rounds = 0
 
     def fit(self, data: Dataset, validation: Validation) -> None:
-        """Choose the baseline, and add trees until the validation error stalls."""
-        sampler = OriginSampler(data, self.task)
-        if not sampler.total:
-            return
-        origins = sampler.draw(max(32, min(2_000, 200_000 // self.task.lead)))
-        windows = Windows.at(data, origins, self.task)
-        misses = windows.baselines - windows.actuals(data, origins, self.task)[:, None]
-        errors = soften(np.abs(misses) / windows.noise[:, None])
-        self._baseline = int(np.nansum(errors, axis=(0, 2)).argmin())
+        """Weigh the baselines, and add trees until the validation error stalls."""
+        weights = baseline_errors(data, self.task) ** -12
+        self._weights = (weights / weights.sum()).astype(np.float32)
         held_out = self._examples(validation.data, validation.origins, _ROWS // 8)
         self._train(data, _ROUNDS, held_out)
-        self._rounds = self._booster.num_trees() if self._booster and held_out else 0
+        self._rounds = (
+            max(self._booster.num_trees(), _PATIENCE) if self._booster and held_out else 0
+        )
 
     def refit(self, data: Dataset) -> None:
-        """Grow as many trees afresh."""
+        """Grow as many trees afresh, and some even if the validation period had no use for them."""
         self._train(data, self._rounds, None)
 
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
         windows = Windows.at(data, origins, self.task)
-        scaled = windows.baselines[:, self._baseline]
+        scaled = self._weights @ windows.baselines
         if self._booster:
             features = self._features(windows, *np.indices(scaled.shape).reshape(2, -1))
             corrections = self._booster.predict(features, num_threads=self._threads)
@@ -71,12 +66,12 @@ class Boosting(Method):
     def to_tree(self) -> dict[str, Any]:
         """See `Method.to_tree`."""
         text = self._booster.model_to_string() if self._booster else ""
-        return {"baseline": self._baseline, "trees": np.frombuffer(text.encode(), np.uint8)}
+        return {"weights": self._weights, "trees": np.frombuffer(text.encode(), np.uint8)}
 
     def restore(self, tree: dict[str, Any]) -> None:
         """See `Method.restore`."""
         text = tree["trees"].tobytes().decode()
-        self._baseline = tree["baseline"]
+        self._weights = tree["weights"]
         self._booster = lightgbm.Booster(model_str=text) if text else None
 
     @property
@@ -105,7 +100,7 @@ class Boosting(Method):
         for part in self.parts(data, origins):
             windows = Windows.at(data, origins[part], self.task)
             actuals = windows.actuals(data, origins[part], self.task)
-            corrections = (actuals - windows.baselines[:, self._baseline]) / windows.noise
+            corrections = (actuals - self._weights @ windows.baselines) / windows.noise
             drawn = ~np.isnan(corrections) & (random.random(corrections.shape) < rows / cells)
             features.append(self._features(windows, *np.nonzero(drawn)))
             labels.append(corrections[drawn].clip(-50, 50))
@@ -120,7 +115,7 @@ class Boosting(Method):
         """Return a row for each sample and step: the categories first, then the numbers."""
         values, changes, season = windows.values, windows.changes, self.task.seasons[0]
         baselines = windows.baselines[samples, :, steps]
-        base, noise = baselines[:, [self._baseline]], windows.noise[samples]
+        base, noise = baselines @ self._weights[:, None], windows.noise[samples]
         spans = [2, 4, season, 2 * season, 4 * season]
         drifts = np.column_stack([changes[:, -span:].mean(axis=1) for span in spans])
         same_phase = np.maximum(

@@ -166,7 +166,7 @@ class Forecaster:
         fitted = self.fitted
         table = self._history if history is None else to_polars(history)
         require_columns(table, self._needed_columns(), "history")
-        table = table.select(self._needed_columns())
+        table = self.options.layout.tidy(table).select(self._needed_columns())
         if future is not None:
             table = with_future(table, to_polars(future), fitted)
         panel = Panel.from_table(table, self.options.layout, fitted.calendar)

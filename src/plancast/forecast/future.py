@@ -9,6 +9,8 @@ from plancast.forecast.fitted import Fitted
 from plancast.forecast.layout import Layout, require_columns
 from plancast.forecast.panel import Panel
 
+_LATER = "\0later"  # a working column
+
 
 def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Add the rows of `later` that follow their series' last target, in place of any there."""
@@ -27,13 +29,13 @@ def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.
             f"The later rows do not fit the history ({error}). Give both the same column types."
         ) from error
 
-    is_later = pl.int_range(pl.len()) >= history.height
     has_target = pl.any_horizontal(pl.col(name).is_not_null() for name in layout.targets)
-    last = pl.col(layout.time).filter(has_target & ~is_later).max()
+    last = pl.col(layout.time).filter(has_target & ~pl.col(_LATER)).max()
     follows = (pl.col(layout.time) > (last.over(layout.by) if layout.by else last)).fill_null(True)
-    later = table.filter(is_later & follows)
+    table = table.with_columns((pl.int_range(pl.len()) >= history.height).alias(_LATER))
+    later = table.filter(pl.col(_LATER) & follows)
     history = table.head(history.height).join(later, on=place, how="anti", nulls_equal=True)
-    return pl.concat([history, later])
+    return pl.concat([history, later]).drop(_LATER)
 
 
 def with_future(history: pl.DataFrame, future: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from plancast.errors import DataError, ModelError
+from plancast.tables.numbers import parse_numbers
+from plancast.tables.times import parse_times
 
 Names = str | Sequence[str] | None
 
@@ -58,13 +60,14 @@ class Layout:
         if table.is_empty():
             raise DataError("The table has no rows. Give it some history.")
         table = table.with_columns(
-            _as_times(table[self.time]), *(_as_numbers(table[name]) for name in self.targets)
+            _as_times(table[self.time], self.timezone),
+            *(_as_numbers(table[name]) for name in self.targets),
         )
         if self.timezone and isinstance(table.schema[self.time], pl.Datetime):
             table = table.with_columns(self._zoned(table, self.timezone))
         if self.frequency is not None:
             table = table.with_columns(self._rounded(table[self.time]))
-        return table
+        return _without_imputed(table, self.targets)
 
     def _zoned(self, table: pl.DataFrame, zone: str) -> pl.Series:
         times = table[self.time]
@@ -104,7 +107,20 @@ class Layout:
             ) from error
 
 
-def _as_times(column: pl.Series) -> pl.Series:
+def _without_imputed(table: pl.DataFrame, targets: tuple[str, ...]) -> pl.DataFrame:
+    """Empty the values that `impute` marked: they drew on later rows, and are no observations."""
+    marks = {name for name, dtype in table.schema.items() if dtype == pl.Boolean} - set(targets)
+    used = set()
+    for target in targets:
+        if mark := next((n for n in (f"{target}_imputed", "imputed") if n in marks), None):
+            table = table.with_columns(pl.when(~pl.col(mark).fill_null(False)).then(target))
+            used |= {mark, "imputed"} & marks
+    return table.drop(used)
+
+
+def _as_times(column: pl.Series, timezone: str | None) -> pl.Series:
+    if column.dtype == pl.String:
+        column = parse_times(column, timezone=timezone)
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if column.has_nulls():
@@ -112,33 +128,27 @@ def _as_times(column: pl.Series) -> pl.Series:
             f"{column.name!r} is empty in row {column.is_null().arg_max()}. "
             "Give every row a time, or drop the row."
         )
-    if column.dtype == pl.Date or isinstance(column.dtype, pl.Datetime):
+    if column.dtype in (pl.Date, pl.Datetime):
         return column
-    try:
-        if column.dtype.is_numeric() and (column == column.cast(pl.Int64)).all():
-            return column.cast(pl.Int64)
-        # Only year-first text is read here: 02/01/24 could be either month.
-        if column.dtype == pl.String and column.str.contains(r"^\d{4}-\d\d-\d\d").all():
-            dates_only = (column.str.len_chars() == 10).all()
-            return column.str.to_date() if dates_only else column.str.to_datetime()
-    except pl.exceptions.PolarsError:
-        pass
+    if column.dtype.is_numeric():
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.eq_missing(column).all():
+            return whole
     raise DataError(
-        f"The time column {column.name!r} holds values such as {column[0]!r}. "
+        f"The time column {column.name!r} holds values such as {column[-1]!r}. "
         "Convert it to dates, datetimes or whole numbers."
     )
 
 
 def _as_numbers(column: pl.Series) -> pl.Series:
-    readable = column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.String, pl.Null)
-    numbers = column.cast(pl.Float64, strict=False) if readable else column.clear(len(column))
-    wrong = numbers.is_null() & column.is_not_null()
-    if readable:
-        wrong |= numbers.is_infinite().fill_null(False)
-    if wrong.any():
-        row = wrong.arg_true()[0]
+    if column.dtype == pl.String:
+        column = parse_numbers(column)
+    if not column.dtype.is_numeric() and column.dtype not in (pl.Boolean, pl.Null):
+        raise DataError(f"The target {column.name!r} is of type {column.dtype}. Give numbers.")
+    numbers = column.cast(pl.Float64).fill_nan(None)
+    if len(infinite := numbers.is_infinite().arg_true()):
         raise DataError(
-            f"The target {column.name!r} is {column[row]!r} in row {row}. "
+            f"The target {column.name!r} is infinite in row {infinite[0]}. "
             "Give finite numbers, and leave unknown values empty."
         )
-    return numbers.cast(pl.Float64).fill_nan(None)
+    return numbers

@@ -1,8 +1,7 @@
 """The mixer: one network for all series, sized from the data."""
 
-import math, os
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,15 @@ from plancast.forecast.dataset import Dataset, by_target
 from plancast.forecast.method import Method
 from plancast.forecast.network import MixerNetwork, Shape
 from plancast.forecast.validation import Validation
-from plancast.forecast.windows import Columns, OriginSampler, Windows, category_sizes
+from plancast.forecast.windows import (
+    Columns,
+    OriginSampler,
+    Windows,
+    baseline_errors,
+    category_sizes,
+)
 
-E = lambda k, d: type(d)(os.environ.get(k, d))
-_EPOCHS, _PATIENCE, _LEARNING_RATE = 10, 4, E("LR", 3e-3)
+_EPOCHS, _PATIENCE, _LEARNING_RATE = 10, 4, 3e-3
 
 Batch = tuple[Windows, torch.Tensor]
 
@@ -32,21 +36,22 @@ class Mixer(Method):
         """Size the network, search for its blocks if asked, and train until validation stalls."""
         self._build(self._choose_shape(data))
         if self.task.search and len(validation.origins):
-            self._build(replace(self.shape, blocks=self._search(data, validation)))
+            self._search(data, validation)
+        self.network.favour(torch.from_numpy(baseline_errors(data, self.task) ** -6))
         steps = self._budget(data)
+        # Without validation nothing could tell learning from memorising: keep to the baselines.
+        steps *= bool(len(validation.origins))
 
         def score() -> float:
             return validation.error(self.forecast(validation.data, validation.origins))
 
-        judge = score if len(validation.origins) else None
-        scores = self._train(data, steps, _LEARNING_RATE, judge).scores
-        if E("V", 0):
-            print(steps, np.round(scores, 3))
-        self._useful_steps = steps * int(np.argmin(scores)) // _EPOCHS
+        scores = self._train(data, steps, _LEARNING_RATE, score).scores
+        # One validation period can stop training too soon, so refitting always gets some steps.
+        self._refit_steps = int(steps * max(0.4, 0.6 * np.argmin(scores) / _EPOCHS))
 
     def refit(self, data: Dataset) -> None:
-        """Go on from the best weights, for a share of the steps that were of use."""
-        self._train(data, int(self._useful_steps * E("RF", 0.6)), _LEARNING_RATE / 2)
+        """Go on from the best weights, for longer where training was of use for longer."""
+        self._train(data, self._refit_steps, _LEARNING_RATE / 2)
 
     def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
         """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
@@ -90,19 +95,19 @@ class Mixer(Method):
             phases=example.phases.shape[2],
             context=[example.context.numbers.shape[1], *context],
             known=[example.known.numbers.shape[2], *known],
-            width=(64, 128, E("W", 256))[size],
-            blocks=(["gelu"], ["gelu"] * 2, [E("A", "relu")] * E("D", 2))[size],
-            dropout=(0.2, 0.1, E("DO", 0.0))[size],
+            width=(64, 128, 256)[size],
+            blocks=(["gelu"], ["gelu"] * 2, ["relu"] * 2)[size],
+            dropout=(0.2, 0.1, 0.2)[size],
         )
 
     def _batch_size(self, data: Dataset) -> int:
-        samples = min(E("B", 256), max(32, 16_384 // self.task.lead))
+        samples = min(256, max(32, 16_384 // self.task.lead))
         return max(1, samples // data.panel.values.shape[1])
 
     def _budget(self, data: Dataset) -> int:
         """Return enough steps to draw each window some ten times, within bounds."""
         draws = 10 * OriginSampler(data, self.task).total // self._batch_size(data)
-        return self.task.steps or int(np.clip(draws, 150, E("S", 1000)))
+        return self.task.steps or int(np.clip(draws, 150, 800))
 
     def _train(
         self,
@@ -115,7 +120,7 @@ class Mixer(Method):
         """Descend with a rate that falls to zero. Without `score`, keep the last weights."""
         sampler = OriginSampler(data, replace(self.task, seed=self.task.seed + (score is None)))
         epochs = min(_EPOCHS, steps) if sampler.total else 0
-        optimizer = training.Ranger(self.network.parameters(), rate, weight_decay=E("WD", 0.01))
+        optimizer = training.Ranger(self.network.parameters(), rate, weight_decay=0.01)
         taken = 0
 
         def batches() -> Iterator[Batch]:
@@ -138,14 +143,32 @@ class Mixer(Method):
                 budget=training.Budget(epochs, _PATIENCE),
                 label="mixer",
                 precision=training.Precision(
-                    self.device, E("P", self.task.precision), wide=self.shape.width >= 256
+                    self.device, self.task.precision, wide=self.shape.width >= 256
                 ),
                 max_gradient_norm=1.0,
+                averaging=100,
             )
 
-    def _search(self, data: Dataset, validation: Validation) -> list[str]:
-        """Train mixtures of blocks, their weights on `data` and their shares on `validation`."""
-        raise NotImplementedError
+    def _search(self, data: Dataset, validation: Validation) -> None:
+        """Train mixtures of blocks, then start afresh with the favourite of each.
+
+        The blocks' weights learn from `data` alone, and their shares from `validation` alone.
+        """
+        self._build(replace(self.shape, blocks=["search"] * (len(self.shape.blocks) + 1)))
+        mixtures = [block for block in self.network.blocks if isinstance(block, Mixture)]
+        preferences = [mixture.preferences for mixture in mixtures]
+        random = np.random.default_rng(self.task.seed)
+
+        def loss_of_preferences() -> torch.Tensor:
+            origins = random.choice(validation.origins, self._batch_size(data))
+            with torch.autocast(self.device.type, enabled=False):
+                loss = self.network.eval().loss(*self._batch(validation.data, origins))
+            self.network.train()
+            slopes = torch.autograd.grad(loss, preferences)
+            return (torch.stack(preferences) * torch.stack(slopes)).sum()
+
+        self._train(data, self._budget(data) // 2, _LEARNING_RATE, extra_loss=loss_of_preferences)
+        self._build(replace(self.shape, blocks=[mixture.favourite() for mixture in mixtures]))
 
     def _batch(self, data: Dataset, origins: np.ndarray) -> Batch:
         windows = Windows.at(data, origins, self.task)

@@ -107,6 +107,7 @@ class MixerNetwork(nn.Module):
     def forward(self, windows: Windows) -> tuple[Tensor, Tensor]:
         """Return the scaled forecasts, samples × lead, and the autoencoder's codes."""
         lags = torch.cat([3 * windows.values, windows.changes / 2], dim=1)
+        lags = functional.dropout(lags, self.dropout.p, self.training)
         code = self.autoencoder(3 * windows.values, windows.observed)
         context = self.context(windows.context)
         inputs = [lags, windows.summary, _on_circle(windows.phases[:, 0]), code]
@@ -121,6 +122,11 @@ class MixerNetwork(nn.Module):
         if self.decoder:
             correction = correction + self.decoder(state, windows)
         return base + windows.noise * correction.float(), code
+
+    def favour(self, weights: Tensor) -> None:
+        """Start from these weights of the baselines, none of them too small to grow again."""
+        with torch.no_grad():
+            self.weighing.bias.copy_(weights.clamp(min=0.005).log().repeat_interleave(_KNOTS))
 
     def loss(self, windows: Windows, actuals: Tensor) -> Tensor:
         """Return the absolute error in units of noise, softened, plus the autoencoder's error."""
@@ -141,7 +147,7 @@ class _StepDecoder(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.known = ColumnEncoder(shape.known, _DECODER)
-        self.phases = ColumnEncoder([2 * shape.phases], _DECODER)
+        self.clock = nn.Parameter(torch.randn(2 * shape.phases, _DECODER) / 4)
         self.context = ColumnEncoder(shape.context, 2 * _DECODER)
         self.state = nn.Linear(shape.width, 2 * _DECODER)
         self.steps = nn.Parameter(torch.zeros(shape.lead, _DECODER))
@@ -154,7 +160,7 @@ class _StepDecoder(nn.Module):
         series = self.state(state) + self.context(windows.context)
         gain, shift = series[:, None].chunk(2, dim=2)
         effects = self.known(windows.known) * (1 + gain)
-        clock = functional.linear(_on_circle(windows.phases), self.phases.weight)
+        clock = _on_circle(windows.phases) @ self.clock
         return (self.layers(effects + shift + clock + self.steps) + self.direct(effects))[..., 0]
 
 

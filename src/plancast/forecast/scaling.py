@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 
 from plancast.forecast.metrics import observed_mean
-import os
-
-KNEE = float(os.environ.get("KNEE", 0.25))
 
 
 @dataclass(frozen=True)
@@ -16,7 +13,8 @@ class Scaler:
     """A min-max normaliser for each row, after a soft logarithm.
 
     The logarithm turns growth and promotions, which multiply, into sums. It is straight below
-    `knee`, so zeros pass, and almost straight throughout where the window has negative values.
+    `knee`, so zeros pass. The knee is low where the window has spikes, high where it is even, and
+    out of reach where it has negative values.
     Values outside the window's range map outside the unit range: nothing is clipped.
 
     Attributes
@@ -35,10 +33,12 @@ class Scaler:
         """Return the scaler of rows that each have a value that is not NaN, and the scaled rows."""
         lowest = np.fmin.reduce(windows, axis=1, keepdims=True)
         size = observed_mean(np.abs(windows), axis=1)[:, None]
-        knee = KNEE * size + 20 * np.maximum(-lowest, 0)
+        highest = np.fmax.reduce(windows, axis=1, keepdims=True)
+        evenness = np.divide(size, highest, out=np.ones_like(size), where=highest > size)
+        knee = size * np.maximum(4 * evenness**2, 0.25) + 20 * np.maximum(-lowest, 0)
         knee[knee == 0] = 1
         bent = _bend(windows, knee)
-        span = np.fmax.reduce(bent, axis=1, keepdims=True) - _bend(lowest, knee)
+        span = _bend(highest, knee) - _bend(lowest, knee)
         scaler = cls(knee, observed_mean(bent, axis=1)[:, None], span)
         return scaler, scaler._normalise(bent)
 

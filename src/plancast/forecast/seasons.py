@@ -32,7 +32,7 @@ def choose_seasons(panel: Panel, given: tuple[int, ...]) -> tuple[int, ...]:
 
 def choose_window(panel: Panel, seasons: tuple[int, ...], lead: int) -> int:
     """Return a window of a few seasons and horizons, no longer than most series can fill."""
-    wanted = max(4 * seasons[0], 2 * seasons[-1], 3 * lead, 24)
+    wanted = max(4 * seasons[0], 2 * seasons[-1], 3 * lead, 64)
     available = int(np.quantile(panel.ends - panel.starts, 0.9)) - lead
     return min(wanted, max(available, seasons[-1], 4), MAX_WINDOW)
 
@@ -66,7 +66,8 @@ def _autocorrelation(panel: Panel, lags: int) -> tuple[np.ndarray, float]:
             padded[0, steps], padded[1, steps] = rest / rest.std(), 1
             sums = fft.irfft(np.abs(fft.rfft(padded)) ** 2, padded.shape[1])
             products, pairs = products + sums[0, :lags], pairs + sums[1, :lags]
-    return products / np.maximum(pairs, 1), 1 / np.sqrt(max(pairs[0], 1))
+    trusted = np.flatnonzero(pairs >= 0.4 * pairs[1:].max())[-1] + 1  # few series are longer
+    return (products / np.maximum(pairs, 1))[:trusted], 1 / np.sqrt(max(pairs[0], 1))
 
 
 def _strongest_period(correlations: np.ndarray, noise: float, least: float = 0.05) -> int:
@@ -82,10 +83,11 @@ def _strongest_period(correlations: np.ndarray, noise: float, least: float = 0.0
         ]
         return float(np.mean(correlations[multiples] - dips))
 
-    threshold = max(least, 5 * noise)
+    threshold = np.clip(5 * noise, least, 0.7)
     inner, neighbours = correlations[1:-1], np.maximum(correlations[:-2], correlations[2:])
     peaks = 1 + np.flatnonzero(inner > np.maximum(neighbours, threshold))
-    peaks = peaks[peaks > 1]
+    # A peak too far out to be seen twice has to be a tall one.
+    peaks = peaks[(peaks > 1) & ((2 * peaks < len(correlations)) | (correlations[peaks] > 0.3))]
     contrasts = np.array([contrast(peak) for peak in peaks])
     if not len(peaks) or contrasts.max() < threshold:
         return 1

@@ -11,7 +11,7 @@ _SETTINGS = np.array(
     [
         (level, level * trend, (1 - level) * season, damping)
         for level, (trend, damping), season in itertools.product(
-            (0.02, 0.1, 0.25, 0.5, 0.9), ((0, 0), (0.03, 0.99), (0.15, 0.9)), (0.02, 0.25, 0.7)
+            (0.02, 0.1, 0.25, 0.5, 0.9), ((0, 0), (0.02, 0.998), (0.15, 0.9)), (0.02, 0.25, 0.7)
         )
     ]
 )
@@ -48,7 +48,7 @@ def holt_winters(histories: np.ndarray, seasons: np.ndarray, lead: int) -> np.nd
     paths, errors = np.empty((len(_SETTINGS), lead)), np.empty(len(_SETTINGS))
     for row in range(len(histories)):
         values, pattern = _without_seasons(histories[row], seasons, lead)
-        slope = _slope(values[: max(2 * seasons[0], 10)])
+        slope = _slope(values[: max(3 * seasons[0], 20)])
         for index in range(len(_SETTINGS)):
             errors[index] = _smooth(values, slope, seasons[0], _SETTINGS[index], paths[index])
         weights = ((errors.min() + 1e-12) / (errors + 1e-12)) ** 30
@@ -65,7 +65,7 @@ def _smooth(
 ) -> float:
     """Write one model's forecast in `path`; return its past error, next step and mid-horizon."""
     level_gain, trend_gain, season_gain, damping = setting
-    level, trend, offsets = np.nanmean(values[:3]), slope * damping / 2, np.zeros(season)
+    level, trend, offsets = np.nanmean(values[:3]), slope * damping, np.zeros(season)
     ahead = len(path) // 2
     reach = 0.0
     for step in range(ahead + 1):

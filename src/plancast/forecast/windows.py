@@ -10,6 +10,7 @@ from plancast.forecast.dataset import Dataset
 from plancast.forecast.method import Task
 from plancast.forecast.metrics import mean_change, observed_mean
 from plancast.forecast.scaling import Scaler
+from plancast.forecast.validation import soften
 
 DETAIL = 384  # the most steps that are read one by one; baselines sum up the whole window
 RECENT = 6  # the steps of other columns that are read one by one
@@ -36,7 +37,7 @@ class Windows:
     changes
         The latest changes over a season, in units of noise.
     summary
-        How large the changes over each season are, and the window's range beside its level.
+        How large the changes over each season are, and the range and noise beside the level.
     context, known
         The static and past columns, and samples × lead of the known ones.
     phases
@@ -62,7 +63,7 @@ class Windows:
         lags = (season, 1, *task.seasons[1:])
         sizes = np.column_stack([mean_change(scaled, lag) for lag in lags])
         sizes = np.maximum(np.nan_to_num(sizes, nan=0.3), 1e-3)
-        noise = sizes[:, :1]
+        noise, span = sizes[:, :1], scaler.span + 1e-3
         changes = np.zeros_like(scaled)
         changes[:, season:] = (scaled[:, season:] - scaled[:, :-season]) / noise
         values = _filled(scaled[:, -DETAIL:])
@@ -76,7 +77,7 @@ class Windows:
             observed=(~np.isnan(scaled[:, -DETAIL:])).astype(np.float32),
             noise=noise,
             changes=_filled(changes[:, -DETAIL:]),
-            summary=np.log(np.hstack([sizes, scaler.span + 1e-3], dtype=np.float32)) / 2 + 1,
+            summary=np.log(np.hstack([sizes, span, noise * span], dtype=np.float32)) / 2 + 1,
             baselines=baselines(scaled, task.seasons, task.lead),
             context=_with_other_targets(context, values, targets),
             known=known,
@@ -118,6 +119,19 @@ class OriginSampler:
         return self._ends[series] - 1 - (self._counts[series] * age**1.5).astype(int)
 
 
+def baseline_errors(data: Dataset, task: Task) -> np.ndarray:
+    """Return each baseline's error on the training rows, as a multiple of the best one's."""
+    sampler = OriginSampler(data, task)
+    count = max(32, min(2_000, 1_000_000 // (task.window + 20 * task.lead)))
+    origins = sampler.draw(count) if sampler.total else data.panel.starts[:1]
+    windows = Windows.at(data, origins, task)
+    misses = windows.baselines - windows.actuals(data, origins, task)[:, None]
+    # As if a few more errors of ordinary size had been seen, so that scant evidence counts little.
+    errors = np.nansum(soften(np.abs(misses) / windows.noise[:, None]), axis=(0, 2))
+    errors = errors / (count * task.lead) + 30 / (1 + sampler.total)
+    return errors / errors.min()
+
+
 def _context(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
     static = _split(data.static[data.panel.series_of(origins)], data.schema.levels("static"))
     past = _split(data.before(data.past, origins, task.window), data.schema.levels("past"))
@@ -132,7 +146,7 @@ def _context(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
 
 
 def _known(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
-    """Give each number as it is, against its window, and against the same phase a season ago."""
+    """Give each number as it is, and against its window, a season earlier and a step earlier."""
     levels = data.schema.levels("known")
     ahead = _split(data.after(data.known, origins, task.lead), levels)
     if not ahead.numbers.size:
@@ -143,7 +157,8 @@ def _known(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
     earlier = seasonal_naive(by_column, task.seasons[0], task.lead)
     earlier = earlier.reshape(len(origins), -1, task.lead).transpose(0, 2, 1)
     values = np.where(np.isnan(ahead.numbers), mean, ahead.numbers)
-    views = [values, (values - mean) / spread, (values - earlier) / spread]
+    previous = np.concatenate([window[:, -1:], values[:, :-1]], axis=1)
+    views = [values, *((values - other) / spread for other in (mean, earlier, previous))]
     return Columns(_filled(np.concatenate(views, axis=2)), ahead.codes)
 
 

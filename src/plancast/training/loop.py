@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 
 from plancast.threads import thread_count
+from plancast.training.average import MovingAverage
 from plancast.training.best import BestWeights
 from plancast.training.devices import Precision
 from plancast.training.progress import progress_bar
@@ -59,6 +60,7 @@ def train(
     label: str | None = None,
     precision: Precision | None = None,
     max_gradient_norm: float | None = None,
+    averaging: int | None = None,
 ) -> History:
     """Descend `loss`, and leave `module` in evaluation mode with its best-scoring weights.
 
@@ -78,10 +80,14 @@ def train(
         The mixed precision in which to compute `loss`. `score` always runs in full precision.
     max_gradient_norm
         Longer gradients are shortened to this.
+    averaging
+        Score and keep a moving average of the weights over about this many steps, which is
+        steadier than the weights themselves.
     """
     precision = precision or Precision(torch.device("cpu"), "float32")
     scaler = precision.scaler
     history, best = History(), BestWeights(module)
+    average = MovingAverage(module, averaging)
     deadline = time.monotonic() + (math.inf if budget.time_limit is None else budget.time_limit)
 
     def descend(batch: Batch) -> None:
@@ -101,12 +107,13 @@ def train(
             scaler.update()
         else:
             optimizer.step(evaluate)  # type: ignore[arg-type]
+        average.update()
 
     def rate() -> float:
         module.eval()
-        with torch.no_grad():
+        with torch.no_grad(), average.in_place():
             history.scores.append(float(score()))
-        best.offer(history.scores[-1])
+            best.offer(history.scores[-1])
         return history.scores[-1]
 
     try:

@@ -1,0 +1,33 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from tests.forecast.series import forecaster, weekly
+
+
+def random_walks(count, length):
+    random = np.random.default_rng(0)
+    sizes = 10 ** random.uniform(-2, 2, (count, 1))
+    walks = sizes * random.normal(size=(count, length)).cumsum(axis=1)
+    return weekly(count, length).with_columns(y=walks.ravel() - 1e4), sizes
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_widths_are_a_random_walks_at_every_step_and_scale(level):
+    table, sizes = random_walks(500, 120)
+    result = forecaster(model="naive", level=level).fit(table).predict()
+    reach = (result["y_max"] - result["y"]).to_numpy().reshape(500, 7) / sizes
+    expected = stats.norm.ppf((1 + level) / 2) * np.sqrt(np.arange(1, 8))
+    np.testing.assert_allclose(reach.mean(axis=0), expected, rtol=0.08)
+
+
+@pytest.mark.parametrize(("model", "count", "length"), [("auto", 100, 84), ("ets", 1, 2100)])
+def test_coverage_out_of_sample(model, count, length):
+    scores = forecaster(model=model).score(weekly(count, length))
+    assert 0.85 < scores["coverage"][0] < 0.95
+
+
+def test_counts_get_no_negative_bounds():
+    table = weekly().with_columns(y=pl.Series(np.random.default_rng(0).poisson(0.7, 4 * 84)))
+    assert forecaster(model="ets").fit(table).predict()["y_min"].min() == 0

@@ -1,0 +1,92 @@
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from plancast import PlancastError
+from plancast.forecast.layout import Layout
+from plancast.forecast.panel import Panel
+
+
+def panel(columns, **layout):
+    table = pl.from_pandas(columns) if isinstance(columns, pd.DataFrame) else pl.DataFrame(columns)
+    return Panel.from_table(table, Layout(("y",), "t", **layout))
+
+
+def test_rows_are_sorted_and_gaps_made_explicit():
+    table = {"k": ["b", None, "b", None, "b"], "t": [25, 3, 10, 8, 15], "y": [3, 4, 1, 5, 2]}
+    result = panel(table | {"note": list("vwxyz")}, by=("k",))
+    assert result.to_table().rows() == [
+        (None, 3, 4, "w"),
+        (None, 8, 5, "y"),
+        ("b", 10, 1, "x"),
+        ("b", 15, 2, "z"),
+        ("b", 20, None, None),
+        ("b", 25, 3, "v"),
+    ]
+    assert result.present.tolist() == [True] * 4 + [False, True]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "zone", "shown"),
+    [
+        ("D", "Europe/Paris", "1 day"),
+        ("30min", "Pacific/Auckland", "30 minutes"),
+        ("2W", None, "2 weeks"),
+        ("QS", "Europe/Paris", "3 months"),
+        (pd.offsets.CustomBusinessDay(weekmask="1111110"), None, "1 working day"),
+    ],
+)
+def test_calendars_agree_with_pandas(frequency, zone, shown):
+    times = pd.date_range("2024-04-06 09:00", periods=300, freq=frequency, tz=zone)[:240]
+    result = panel(pd.DataFrame({"t": times[:100].delete([3, 50]), "y": 1.0}))
+    assert str(result.calendar) == shown
+    rows = np.arange(len(times))
+    assert result.times(rows, 0 * rows).to_list() == list(times)
+
+
+def test_transactions_are_summed_by_day():
+    times = [
+        datetime(2024, 1, day, hour) for day, hour in [(1, 9), (1, 17), (3, 8), (4, 1), (4, 2)]
+    ]
+    table = {"t": times, "y": [1, 2, 4, None, None], "price": [2.0, 4, 5, 6, 6]}
+    result = panel(table, frequency="1d", aggregate="sum")
+    np.testing.assert_equal(result.values[:, 0], [3, np.nan, 4, np.nan])
+    assert result.columns["price"].to_list() == [3, None, 5, 6]
+
+
+def test_text_is_parsed():
+    result = panel({"t": ["12/01/24", "13/01/24"], "y": ["1.234,5", "n/a"]})
+    assert result.to_table().rows() == [(date(2024, 1, 12), 1234.5), (date(2024, 1, 13), None)]
+
+
+def test_imputed_values_are_no_observations():
+    result = panel({"t": [1, 2, 3], "y": [1, 2, 3], "imputed": [False, True, False]})
+    assert result.to_table().rows() == [(1, 1), (2, None), (3, 3)]
+
+
+HOURS = [datetime(2024, 3, 29) + timedelta(hours=hour) for hour in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "layout", "message"),
+    [
+        ({"day": [1], "y": [1]}, {}, r"lacks the columns \['t'\]"),
+        ({"t": [], "y": []}, {}, "no rows"),
+        ({"t": [1, None], "y": 1}, {}, "empty in row 1"),
+        ({"t": [1.0, 1.5], "y": 1}, {}, "whole numbers"),
+        ({"t": [1, 2], "y": [1.0, np.inf]}, {}, "infinite in row 1"),
+        ({"t": [1, 2], "y": [[1], [2]]}, {}, "Give numbers"),
+        ({"t": [1], "y": [1]}, {}, "frequency is unknown"),
+        ({"t": [*HOURS, datetime(2024, 3, 29, 5, 7)], "y": 1}, {}, "05:07:00 is out of step"),
+        ({"t": HOURS, "y": 1}, {"timezone": "Europe/Paris"}, "02:00:00 does not exist"),
+        ({"t": HOURS, "y": 1}, {"timezone": "Paris"}, "no known zone"),
+        ({"t": HOURS, "y": 1}, {"frequency": "daily"}, "Give a duration"),
+        ({"t": [1, 2, 10**12], "y": 1}, {}, "limit is 500,000,000 cells"),
+    ],
+)
+def test_refusals(columns, layout, message):
+    with pytest.raises(PlancastError, match=message):
+        panel(columns, **layout)

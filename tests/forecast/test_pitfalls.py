@@ -1,0 +1,161 @@
+"""Faults that forecasting libraries are known for."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import plancast as pc
+from tests.forecast.series import MODELS, forecaster, is_sound, truth, weekly
+
+
+def local_hours(end):
+    times = pd.date_range(end=pd.Timestamp(end, tz="UTC"), periods=24 * 21, freq="h")
+    times = times.tz_convert("Europe/Paris")
+    return pd.DataFrame({"t": times, "y": times.hour.astype(float)})
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "2024-03-30 12:00",  # the clock goes forward within the horizon
+        "2024-03-31 09:00",  # it just has
+        "2024-10-26 12:00",  # it goes back within the horizon
+        "2024-10-27 00:00",  # the origin lies between the two hours that read 02:00
+        "2024-10-27 09:00",
+    ],
+)
+@pytest.mark.parametrize("model", ["auto", "seasonal-naive"])
+def test_daily_pattern_stays_on_local_hours(end, model):
+    table = local_hours(end)
+    result = forecaster(by=None, horizon=30, model=model, steps=10).fit(table).predict()
+    assert list(result.t) == list(pd.date_range(table.t.iloc[-1], periods=31, freq="h")[1:])
+    np.testing.assert_allclose(result.y, result.t.dt.hour, atol=0.1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_repeated_hour_needs_a_zone(order):
+    zoned = local_hours("2024-10-28").assign(y=np.arange(24 * 21.0))
+    naive = zoned.assign(t=zoned.t.dt.tz_localize(None))[::order]
+    with pytest.raises(pc.PlancastError, match=r"2024-10-27 02:00.*timezone="):
+        forecaster(by=None).fit(naive)
+    results = [
+        forecaster(by=None, model="naive", timezone="Europe/Paris").backtest(table, origins=6)
+        for table in (naive, zoned)
+    ]
+    pd.testing.assert_frame_equal(*results)
+
+
+@pytest.mark.parametrize("frequency", ["MS", "ME", "B", "BME", "BMS", "QE", "YS", "W-WED", "15min"])
+def test_forecast_times_continue_the_calendar(frequency):
+    times = pd.date_range("2022-01-01", periods=31, freq=frequency)
+    table = pd.DataFrame({"t": times[:24], "y": np.arange(24.0)})
+    assert list(forecaster(by=None, model="ets").fit(table).predict().t) == list(times[24:])
+
+
+@pytest.mark.parametrize("model", ["seasonal-naive", "ets", "theta"])
+def test_absent_rows_are_gaps(model):
+    table = weekly(noise=0).filter(~pl.col("t").is_in([20, 78, 79, 81]))
+    result = forecaster(model=model).fit(table).predict()
+    np.testing.assert_allclose(result["y"], truth(result), rtol=0.04)
+
+
+def test_one_repeated_row_in_the_last_of_many_series():
+    table = weekly(count=150, length=14)
+    repeated = pl.concat([table, table.tail(1)])
+    with pytest.raises(pc.PlancastError, match=r"shop=149, t=13.*aggregate="):
+        forecaster().fit(repeated)
+    result = forecaster(aggregate="sum", model="naive").fit(repeated).predict()
+    assert result["y"][-1] == pytest.approx(2 * table["y"][-1])
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def ragged(request):
+    """A forecaster fitted to long series, one of 5 points, a constant one and one of zeros."""
+    odd = [(7, [3.0, 5, 4, 6, 5]), (8, [42.0] * 84), (9, [0.0] * 84)]
+    frames = [pl.DataFrame({"shop": shop, "t": range(len(y)), "y": y}) for shop, y in odd]
+    table = pl.concat([weekly(), *frames], how="vertical_relaxed")
+    return forecaster(model=request.param).fit(table)
+
+
+def test_short_and_constant_series(ragged):
+    result = ragged.predict()
+    assert is_sound(result) and result.height == 7 * 7
+    assert result.filter(shop=7)["y"].is_between(1, 12).all()
+    np.testing.assert_allclose(result.filter(shop=8)["y"], 42)
+    np.testing.assert_allclose(result.filter(shop=9)["y"], 0)
+
+
+def test_series_first_seen_at_prediction(ragged):
+    result = ragged.predict(weekly(count=31, noise=0.1).filter(shop=30))
+    np.testing.assert_allclose(result["y"], truth(result), rtol=0.4)
+    assert is_sound(ragged.predict({"shop": [50, 51], "t": [3, 3], "y": [7.0, None]}))
+
+
+def test_wholly_missing_window(ragged):
+    table = weekly(length=420).filter((pl.col("t") < 30) | (pl.col("t") >= 406))
+    result = ragged.backtest(table, origins=2)
+    assert is_sound(result)
+    np.testing.assert_allclose(result["y"], truth(result), rtol=0.5)
+
+
+def test_saved_model_gives_the_same_forecasts(ragged, tmp_path):
+    ragged.save(tmp_path / "model")
+    assert_frame_equal(pc.load(tmp_path / "model").predict(), ragged.predict(), check_exact=True)
+
+
+def test_load_in_another_process(tmp_path):
+    fitted = forecaster().fit(weekly())
+    fitted.save(tmp_path / "model")
+    script = "import plancast; plancast.load('model').predict().write_parquet('result')"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert_frame_equal(pl.read_parquet(tmp_path / "result"), fitted.predict(), check_exact=True)
+
+
+@pytest.mark.parametrize("model", ["mixer", "boosting"])
+def test_series_that_all_lack_steps_are_learned(model):
+    table = weekly(count=30)
+    table = table.filter(
+        (np.random.default_rng(0).random(len(table)) > 0.2) | (table["t"] == 83).to_numpy()
+    )
+    result = forecaster(model=model).fit(table).predict()
+    assert result["shop"].n_unique() == 30
+    assert np.abs(result["y"].to_numpy() / truth(result) - 1).mean() < 0.02
+
+
+def test_orange_juice_is_forecast_in_full(real_data):
+    table = pl.read_csv(real_data / "orange_juice/sales.csv.gz", infer_schema_length=None)
+    train, test = table.filter(pl.col("week") <= 148), table.filter(pl.col("week") > 148)
+    fitted = pc.Forecaster("units", "week", ["store", "brand"], 12, known="deal", model="theta")
+    result = fitted.fit(train).predict(future=test)
+    assert is_sound(result, "units") and result.height == 913 * 12
+    assert test.join(result, on=["store", "brand", "week"], how="anti").is_empty()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_later_values_change_no_earlier_backtest_forecast(model):
+    table = weekly().with_columns(visits=pl.col("y") * 2)
+    late = pl.col("t") >= 70  # the second of three origins
+    changed = table.with_columns(
+        pl.when(late).then(-1e6).otherwise(n).alias(n) for n in ("y", "visits")
+    )
+    before, after = (
+        forecaster(model=model, steps=10).backtest(each, origins=3).drop("y_actual")
+        for each in (table, changed)
+    )
+    earlier = pl.col("cutoff") < 70
+    assert_frame_equal(before.filter(earlier), after.filter(earlier), check_exact=True)
+    assert not before.filter(~earlier).equals(after.filter(~earlier))
+
+
+def test_actuals_of_zero_are_counted_not_divided_by():
+    table = {"t": range(12), "y": [1, 2, 1, 2, 1, 2, 1, 2, 0, 4, 0, 1]}
+    scores = forecaster(by=None, horizon=4, season=1, model="naive").score(table).row(0, named=True)
+    assert scores["zeros"] == 2 and scores["count"] == 4
+    assert scores["mape"] == pytest.approx((2 / 4 + 1 / 1) / 2)
+    assert scores["wape"] == pytest.approx(7 / 5)
+    assert scores["mase"] == pytest.approx(7 / 4)
