@@ -1,4 +1,4 @@
-"""Score neuralforecast's NHITS on one data set. `forecast.py` runs this in the peer's environment."""
+"""Score neuralforecast's NHITS on one data set, for `forecast.py`, in the peer's environment."""
 
 import argparse
 import json

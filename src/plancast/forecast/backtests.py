@@ -93,7 +93,7 @@ class Backtest:
 
 
 def _origin_ticks(panel: Panel, options: Options) -> np.ndarray:
-    """Return, earliest first, the origins counted back from the end that a whole horizon follows."""
+    """Count origins back from the end; return, earliest first, those with a whole horizon."""
     calendar, every = panel.calendar, options.every or options.horizon
     span = (panel.end_tick - panel.first_ticks.min()) // calendar.stride
     latest = -(-(options.gap + options.horizon) // every) * every

@@ -38,6 +38,7 @@ def baselines(windows: np.ndarray, seasons: tuple[int, ...], lead: int) -> np.nd
         forecasts += [
             naive,
             naive + _recent_mean(changes, max(season, 3), 0) * turns,
+            naive + _recent_mean(changes, 2, 0),
             shape + offset,
             shape + offset + trend,
             shape + _recent_mean(departures, 2, offset) + trend / 2,

@@ -11,7 +11,7 @@ from plancast.forecast.validation import Validation
 from plancast.forecast.windows import OriginSampler, Windows, baseline_errors, category_sizes
 from plancast.threads import thread_count
 
-_ROUNDS, _PATIENCE = 300, 30
+_ROUNDS, _PATIENCE = 500, 30
 _ROWS, _STEPS_PER_ORIGIN = 200_000, 4
 _PARAMETERS = {
     "objective": "huber",  # nearly the median, without the cost of L1's sorting in each leaf
@@ -20,7 +20,8 @@ _PARAMETERS = {
     "learning_rate": 0.2,
     "num_leaves": 63,
     "min_data_in_leaf": 50,
-    "feature_fraction": 0.5,
+    "feature_fraction": 0.4,
+    "extra_trees": True,
     "max_bin": 63,
     "deterministic": True,
     "force_col_wise": True,

@@ -142,6 +142,8 @@ class Dataset:
 
     def before(self, array: np.ndarray, origins: np.ndarray, steps: int) -> np.ndarray:
         """Return the `steps` rows of `array` before each origin, NaN before its series starts."""
+        if not array.shape[1]:
+            return np.empty((len(origins), steps, 0), array.dtype)
         rows = origins[:, None] + np.arange(-steps, 0)
         window = array.take(rows, axis=0, mode="clip")
         window[rows < self.panel.starts[self.panel.series_of(origins), None]] = np.nan

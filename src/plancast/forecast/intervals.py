@@ -41,7 +41,13 @@ class Intervals:
         units = _units(validation.data, validation.origins, forecasts, task, spreads)
         errors = np.abs(validation.actuals - forecasts)
         scores = np.divide(errors, units, out=np.full_like(errors, np.nan), where=units > 0)
-        widths = [_widths(target, level, task.seasons[0]) for target in scores.transpose(2, 1, 0)]
+        # Overlapping horizons share their errors, so they are worth fewer independent ones.
+        held_out = (validation.data.panel.ends - validation.cuts).sum()
+        cautious = level * (1 + math.sqrt(task.lead) / max(held_out, 1))
+        widths = [
+            _widths(target, level, cautious, task.seasons[0])
+            for target in scores.transpose(2, 1, 0)
+        ]
         return cls(np.column_stack(widths), spreads, floors)
 
     def around(
@@ -69,7 +75,7 @@ def _units(
     return changes * (1 + np.minimum(height, 10)) / 2
 
 
-def _widths(scores: np.ndarray, level: float, season: int) -> np.ndarray:
+def _widths(scores: np.ndarray, level: float, cautious: float, season: int) -> np.ndarray:
     """Return a width for each row of lead × origins, which holds NaN where there is no score."""
     lead, needed = len(scores), math.ceil(3 / (1 - level))
     # Where a step has too few scores it borrows its neighbours', as if errors were a random walk's.
@@ -84,7 +90,7 @@ def _widths(scores: np.ndarray, level: float, season: int) -> np.ndarray:
         pool = np.sort(pool[~np.isnan(pool)])
         rank = math.ceil((len(pool) + 1) * level)
         if rank <= len(pool):
-            widths[step] = pool[rank - 1]
+            widths[step] = pool[min(max(rank, math.ceil(len(pool) * cautious)), len(pool)) - 1]
         else:  # too few for any conformal bound: take at least a Gaussian random walk's
             widths[step] = pool.max(initial=math.sqrt(math.pi) * special.erfinv(level))
     return widths * growth

@@ -24,7 +24,7 @@ class Task:
     Attributes
     ----------
     lead
-        How many steps to forecast from an origin: the gap, the horizon, and room for a clock change.
+        The steps to forecast from an origin: the gap, the horizon, and room for a clock change.
     window
         How many steps before an origin a model reads.
     seasons
@@ -66,7 +66,7 @@ class Method(ABC):
         self.task = task
 
     def fit(self, data: Dataset, validation: Validation) -> None:  # noqa: B027
-        """Learn from `data`, whose latest targets are hidden. `validation` may judge when to stop."""
+        """Learn from `data`, whose latest targets are hidden. `validation` says when to stop."""
 
     def refit(self, data: Dataset) -> None:  # noqa: B027
         """Learn from the latest targets too, now that intervals have been calibrated on them."""

@@ -107,7 +107,7 @@ class Mixer(Method):
     def _budget(self, data: Dataset) -> int:
         """Return enough steps to draw each window some ten times, within bounds."""
         draws = 10 * OriginSampler(data, self.task).total // self._batch_size(data)
-        return self.task.steps or int(np.clip(draws, 150, 800))
+        return self.task.steps or int(np.clip(draws, 300, 800))
 
     def _train(
         self,
@@ -156,7 +156,7 @@ class Mixer(Method):
         """
         self._build(replace(self.shape, blocks=["search"] * (len(self.shape.blocks) + 1)))
         mixtures = [block for block in self.network.blocks if isinstance(block, Mixture)]
-        preferences = [mixture.preferences for mixture in mixtures]
+        preferences: list[torch.Tensor] = [mixture.preferences for mixture in mixtures]
         random = np.random.default_rng(self.task.seed)
 
         def loss_of_preferences() -> torch.Tensor:

@@ -169,7 +169,7 @@ def _on_circle(phases: Tensor) -> Tensor:
 
 
 def _silent(inputs: int, outputs: int) -> nn.Linear:
-    """Return a layer that starts at zero, so that an untrained network gives the baselines' mean."""
+    """Return a layer that starts at zero, so that an untrained network corrects nothing."""
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)

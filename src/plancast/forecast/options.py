@@ -79,7 +79,7 @@ class Options:
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> "Options":
         """Take back the result of `to_tree`."""
-        return cls(**with_tuples(tree) | {"layout": Layout(**with_tuples(tree["layout"]))})
+        return cls(**with_tuples(tree | {"layout": Layout(**with_tuples(tree["layout"]))}))
 
 
 def with_tuples(tree: dict[str, Any]) -> dict[str, Any]:

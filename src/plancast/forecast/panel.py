@@ -109,7 +109,7 @@ class Panel:
         return int(self.ticks(self.ends[observed], observed).max(initial=self.first_ticks.min()))
 
     def rows_at(self, ticks: np.ndarray | int) -> np.ndarray:
-        """Return each series' first row at or after a tick, even if that lies outside the series."""
+        """Return each series' first row at or after a tick, even if it lies outside the series."""
         return self.starts - (self.first_ticks - ticks) // self.calendar.stride
 
     def series_of(self, rows: np.ndarray) -> np.ndarray:
@@ -144,7 +144,7 @@ class Panel:
         )
 
     def between(self, starts: np.ndarray, stops: np.ndarray) -> "Panel":
-        """Cut each series to its rows from `starts` up to `stops`; new rows past its end are empty."""
+        """Cut each series to the rows from `starts` up to `stops`, with empty ones past its end."""
         lengths = stops - starts
         bounds = np.r_[0, lengths.cumsum()]
         rows = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)

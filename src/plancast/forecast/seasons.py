@@ -88,7 +88,7 @@ def _strongest_period(correlations: np.ndarray, noise: float, least: float = 0.0
     peaks = 1 + np.flatnonzero(inner > np.maximum(neighbours, threshold))
     # A peak too far out to be seen twice has to be a tall one.
     peaks = peaks[(peaks > 1) & ((2 * peaks < len(correlations)) | (correlations[peaks] > 0.3))]
-    contrasts = np.array([contrast(peak) for peak in peaks])
+    contrasts = np.array([contrast(peak) for peak in peaks.tolist()])
     if not len(peaks) or contrasts.max() < threshold:
         return 1
     period = int(peaks[np.argmax(contrasts >= 0.7 * contrasts.max())])

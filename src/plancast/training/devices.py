@@ -59,5 +59,5 @@ def set_weights(module: torch.nn.Module, weights: dict[str, np.ndarray]) -> None
 
 
 def _cpu_has_bfloat16() -> bool:
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # absent from older torch
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # absent from older torch
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
