@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import plancast as pc
-from plancast.forecast.study import Study, run_study
+from plancast.forecast import Study, run_study
 from plancast.tables import read_series
 
 HOURS, LATER = 240, 60

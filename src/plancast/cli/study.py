@@ -45,7 +45,7 @@ def study(
     save
         A file for the models, which "plancast rescore" opens.
     """
-    from plancast.forecast.study import run_study
+    from plancast.forecast import run_study
 
     check_outputs([file], out, save)
     rated = capacity_from(capacity)
@@ -85,7 +85,7 @@ def rescore(
     file
         The later rows, with or without the earlier ones, in the columns that the study read.
     """
-    from plancast.forecast.study import Study
+    from plancast.forecast import Study
 
     check_outputs([saved, file], out)
     emit(Study.load(saved).score(columns.read(file, dialect).table), out)

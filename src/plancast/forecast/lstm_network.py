@@ -5,8 +5,8 @@ from torch import nn
 
 LAYERS, UNITS, DROPOUT = 4, 50, 0.2
 
-_WARM_UP = 16  # steps over which an output's share of the loss grows to the full one
-_SQUARED_BELOW = 0.05  # larger errors count in proportion, as they do in the scores
+_WARM_UP = 8  # steps over which an output's share of the loss grows to the full one
+_SQUARED_BELOW = 0.1  # larger errors count in proportion, as they do in the scores
 
 
 class LSTMNetwork(nn.Module):

@@ -48,7 +48,8 @@ class Windows:
         panel, longest = data.panel, _longest_gap(data, task)
         histories = data.before(panel.values, origins, task.memory).transpose(0, 2, 1)
         capacities = rated_capacities(task.capacity, panel)
-        ages = np.minimum(origins - panel.starts[panel.series_of(origins)], task.memory)
+        reach = min(task.memory, task.window + longest + imputers[0].memory)
+        ages = np.minimum(origins - panel.starts[panel.series_of(origins)], reach)
         broken = np.isnan(histories[:, :, -task.window :]).any(axis=2) & (ages[:, None] > 0)
         for index, target in np.argwhere(broken):
             past, origin = histories[index, target, -ages[index] :], origins[index]
@@ -84,8 +85,8 @@ class Examples:
         shares = random.multinomial(count, [len(ends) / self.count for ends in self.ends])
         for target in np.flatnonzero(shares):
             ends = random.choice(self.ends[target], shares[target])
-            histories = self.data.before(self.filled[target], ends, self.task.memory)
-            windows = Windows.ending(histories, steps)
+            histories = self.data.before(self.filled[target, :, None], ends, self.task.memory)
+            windows = Windows.ending(histories[..., 0], steps)
             later = (ends - windows.lengths)[:, None] + np.arange(1, steps + lead)
             actuals = self.data.panel.values[np.minimum(later, ends[:, None] + lead - 1), target]
             actuals = _scaled(actuals, windows.offsets, windows.spans).clip(0, 1)

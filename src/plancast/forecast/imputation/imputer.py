@@ -1,5 +1,6 @@
 """One interface over the ways to estimate a series' missing values."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,6 +39,11 @@ class Imputer:
         sample = varying[:: len(varying) // (_SAMPLED_SERIES + 1) + 1]
         fits = [model.fit(_standardised(values)[0], season) for values in sample]
         return cls(method, season, np.median(fits or [model.USUAL], axis=0))
+
+    @property
+    def memory(self) -> int:
+        """How many steps before a gap have a bearing on its estimates."""
+        return max(10 * self.season, 100) if self.method in _MODELS else sys.maxsize
 
     def complete(self, values: np.ndarray, capacities: np.ndarray) -> np.ndarray:
         """Return one series with an estimate for each NaN; without any values, only a capacity."""
