@@ -20,9 +20,10 @@ import forecast_data
 import plancast as pc
 
 
-def run(case: forecast_data.Case, model: str) -> str:
+def run(case: forecast_data.Case, model: str, precision: str) -> str:
     """Return the cells of one model's row."""
-    forecaster = pc.Forecaster("y", "time", case.by, case.horizon, known=case.known, model=model)
+    options = {"known": case.known, "model": model, "precision": precision}
+    forecaster = pc.Forecaster("y", "time", case.by, case.horizon, **options)
     start = time.process_time()
     future = case.test.drop("y") if case.known else None
     forecasts = forecaster.fit(case.train).predict(future=future)
@@ -49,6 +50,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=forecast_data.HEADLINE)
     parser.add_argument("--models", nargs="+", default=["auto", "mixer"])
+    parser.add_argument("--precision", default="auto")
     parser.add_argument("--peer")
     parser.add_argument("--peer-steps", type=int, default=200)
     parser.add_argument("--development", action="store_true")
@@ -58,6 +60,8 @@ if __name__ == "__main__":
         case = forecast_data.load(name, arguments.data)
         case = case.for_development() if arguments.development else case
         for model in arguments.models:
-            print(f"| {name}, {case.metric} | {run(case, model)} |", flush=True)
+            print(
+                f"| {name}, {case.metric} | {run(case, model, arguments.precision)} |", flush=True
+            )
         if arguments.peer:
             print(f"| {name}, {case.metric} | {run_peer(arguments, name)} |", flush=True)

@@ -72,6 +72,13 @@ def test_roles_and_types_are_shown():
     assert is_sound(fitted.predict(unseen, future=table))
 
 
+def test_value_that_turns_up_late_is_not_static():
+    table = weekly().with_columns(
+        total=pl.when(pl.col("t") == 83).then(pl.col("y").sum().over("shop"))
+    )
+    assert forecaster(model="naive").fit(table).describe()["past"] == {"total": "number"}
+
+
 def test_plot_draws_history_and_forecast():
     table = weekly().with_columns(shop=pl.format("$^{}$^", "shop"))
     fitted = forecaster(model="ets").fit(table)
@@ -93,6 +100,7 @@ def test_plot_draws_history_and_forecast():
         ({"level": 90}, "such as 0.9"),
         ({"model": "prophet"}, "Give one of"),
         ({"aggregate": "total"}, "Give one of"),
+        ({"time": ["t"]}, "cannot name a column"),
         ({"known": "y"}, "named twice"),
         ({"known": "cost"}, r"lacks the columns \['cost'\]"),
         ({"static": "price"}, "changes in the series shop=0"),

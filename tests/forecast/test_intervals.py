@@ -28,6 +28,11 @@ def test_coverage_out_of_sample(model, count, length):
     assert 0.85 < scores["coverage"][0] < 0.95
 
 
+def test_negative_series_first_seen_at_prediction_is_not_cut_off():
+    result = forecaster(model="ets").fit(weekly()).predict(weekly().with_columns(-pl.col("y")))
+    assert result["y_max"].max() < -15
+
+
 def test_counts_get_no_negative_bounds():
     table = weekly().with_columns(y=pl.Series(np.random.default_rng(0).poisson(0.7, 4 * 84)))
     assert forecaster(model="ets").fit(table).predict()["y_min"].min() == 0

@@ -84,6 +84,8 @@ HOURS = [datetime(2024, 3, 29) + timedelta(hours=hour) for hour in range(60)]
         ({"t": HOURS, "y": 1}, {"timezone": "Europe/Paris"}, "02:00:00 does not exist"),
         ({"t": HOURS, "y": 1}, {"timezone": "Paris"}, "no known zone"),
         ({"t": HOURS, "y": 1}, {"frequency": "daily"}, "Give a duration"),
+        ({"t": HOURS, "y": 1}, {"frequency": "0h", "aggregate": "sum"}, "longer frequency="),
+        ({"k": [[1], [1]], "t": [1, 2], "y": 1}, {"by": ("k",)}, "plain values"),
         ({"t": [1, 2, 10**12], "y": 1}, {}, "limit is 500,000,000 cells"),
     ],
 )

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from plancast.training import Budget, Precision, Ranger, seeded, shuffled_batches, train
+from plancast.training import (
+    Budget,
+    Precision,
+    Ranger,
+    seeded,
+    shuffled_batches,
+    train,
+    train_steps,
+)
 
 CPU = torch.device("cpu")
 
@@ -58,6 +66,14 @@ def test_averaging_steadies_noisy_descent():
     options = {"optimizer": torch.optim.SGD, "rate": 0.3, "noise": 2.0, "budget": Budget(40)}
     plain, averaged = (regression(averaging=span, **options)[1].scores for span in (None, 100))
     assert np.mean(averaged[10:]) < np.mean(plain[10:]) / 2
+
+
+def test_a_budget_of_steps_is_spent_exactly_at_the_given_rates():
+    weights = torch.nn.ParameterList([torch.zeros(())])
+    options = {"draw": lambda: 1.0, "steps": 7, "rate": lambda taken: 2.0**taken}
+    optimizer = torch.optim.SGD(weights.parameters(), 1)
+    train_steps(weights, optimizer, loss=lambda x: -x * weights[0], budget=Budget(3), **options)
+    assert weights[0].item() == 2**7 - 1
 
 
 def descend(optimizer, weight, steps):

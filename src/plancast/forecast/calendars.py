@@ -129,6 +129,11 @@ def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:
     distinct = times.unique().sort()
     fitting = (option for option in _candidates(distinct) if not option.misfits(distinct).any())
     calendar, moves = _with_stride(next(fitting), times, continues)
+    if not moves.all():
+        raise DataError(
+            f"The step of {times.name!r} is under a microsecond, or under a day for dates. "
+            "Give a longer frequency=, or number the steps."
+        )
     if calendar.unit == "instant" and calendar.zone:
         # Days, and shifts of several hours, follow the local clock when it changes.
         local, local_moves = _with_stride(replace(calendar, unit="clock"), times, continues)

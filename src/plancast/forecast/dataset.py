@@ -9,7 +9,7 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.forecast.calendars import DAY, YEAR, local_clock
-from plancast.forecast.encoders import Encoder
+from plancast.forecast.encoders import Encoder, is_empty
 from plancast.forecast.limits import check_cells
 from plancast.forecast.panel import Panel
 
@@ -48,15 +48,20 @@ class Schema:
         for key in keys:
             encoders["static"] += filter(None, [Encoder.fit(key.cast(pl.String), 0)])
         for name, column in panel.columns.items():
+            if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Null):
+                continue
             changing = _first_changing_series(panel, column)
             if name in static and changing is not None:
                 raise DataError(
                     f"{name!r} is declared static, but changes in {panel.name(changing)}. "
                     "Take it out of static=, and put it in known= if it is known ahead."
                 )
-            if name in known or changing is not None:
+            # A value that turns up after a series has begun was not at hand from its start.
+            fixed = _first_values(panel, column)
+            is_late = (is_empty(column.gather(panel.starts)) & ~is_empty(fixed)).any()
+            if name in known or changing is not None or (is_late and name not in static):
                 role, encoder = "known" if name in known else "past", Encoder.fit(column, clock)
-            elif (fixed := _first_values(panel, column)).n_unique() > 1:
+            elif fixed.n_unique() > 1:
                 role, encoder = "static", Encoder.fit(fixed, 0)
             else:
                 continue
@@ -180,11 +185,6 @@ def by_target(forecasts: np.ndarray, origins: int) -> np.ndarray:
     return forecasts.reshape(origins, -1, forecasts.shape[1]).transpose(0, 2, 1)
 
 
-def is_empty(column: pl.Series) -> pl.Series:
-    """Mark nulls and NaN."""
-    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
-
-
 def _rows_before(panel: Panel, cuts: np.ndarray) -> np.ndarray:
     return np.arange(len(panel.values)) < np.repeat(cuts, np.diff(panel.bounds))
 
@@ -203,8 +203,6 @@ def _first_values(panel: Panel, column: pl.Series) -> pl.Series:
 
 
 def _first_changing_series(panel: Panel, column: pl.Series) -> int | None:
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        return None
     series = np.repeat(np.arange(panel.count), np.diff(panel.bounds))
     changes = (
         (column != _first_values(panel, column).gather(series)) & ~is_empty(column)

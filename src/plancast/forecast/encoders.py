@@ -30,18 +30,16 @@ class Encoder:
 
     @classmethod
     def fit(cls, column: pl.Series, clock: np.ndarray | int) -> "Encoder | None":
-        """Infer the type of `column`, or return None where it is nested or empty.
+        """Infer the type of `column`, or return None where it is empty.
 
         `clock` is each row's local time in microseconds, or 0 where rows have none.
         """
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Null):
+        if is_empty(column).all():
             return None
         if kind := _measurable_kind(column):
             measures = _measure(column, clock)
-            measures = measures[~np.isnan(measures)]
-            if not len(measures):
-                return None
-            return cls(column.name, kind, float(measures.mean()), float(measures.std()) or 1.0)
+            center, spread = float(np.nanmean(measures)), float(np.nanstd(measures))
+            return cls(column.name, kind, center, spread or 1.0)
         labels = column.drop_nulls().cast(pl.String)
         distinct = labels.unique()
         if len(distinct) > MAX_WORDS and _words(distinct).list.len().to_numpy().mean() > 2:
@@ -58,7 +56,7 @@ class Encoder:
 
     def encode(self, column: pl.Series, clock: np.ndarray | int) -> np.ndarray:
         """Return rows × features."""
-        if column.null_count() == len(column):
+        if is_empty(column).all():
             return np.full((len(column), len(self.levels)), np.nan, np.float32)
         if self.kind in ("category", "text"):
             return self._encode_labels(column.cast(pl.String))
@@ -83,6 +81,11 @@ class Encoder:
         encoded = np.column_stack(features)
         encoded[labels.is_null().to_numpy()] = np.nan
         return encoded
+
+
+def is_empty(column: pl.Series) -> pl.Series:
+    """Mark nulls, and numbers that are not finite."""
+    return ~column.is_finite().fill_null(False) if column.dtype.is_float() else column.is_null()
 
 
 def _measurable_kind(column: pl.Series) -> Literal["number", "date"] | None:

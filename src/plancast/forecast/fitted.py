@@ -108,7 +108,8 @@ class Fitted:
     @classmethod
     def from_tree(cls, tree: dict[str, Any], options: Options) -> "Fitted":
         """Take back the result of `to_tree`, on whichever device this machine has."""
-        method = method_named(options.model)(Task(**with_tuples(tree["task"] | {"device": "auto"})))
+        device = "cpu" if tree["task"]["device"] == "cpu" else "auto"
+        method = method_named(options.model)(Task(**with_tuples(tree["task"] | {"device": device})))
         method.restore(tree["method"])
         calendar, schema = Calendar(**tree["calendar"]), Schema.from_tree(tree["schema"])
         intervals = Intervals(**tree["intervals"])

@@ -265,21 +265,26 @@ class Forecaster:
     def _backtest(self, table: Any, origins: int | None) -> Backtest:
         if origins is not None:
             check_count("origins", origins, 1)
-        table, fitted = to_polars(table), self._fitted
-        panel = self._panel(table)
-        if fitted is not None:
-            require_columns(table, self._needed_columns())
-            panel = Panel.from_table(table, self.options.layout, fitted.calendar)
-            if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
-                table = continued(self._history, table, self.options.layout)
-                panel = Panel.from_table(table, self.options.layout, fitted.calendar)
+        table, fitted, layout = to_polars(table), self._fitted, self.options.layout
+        if fitted is None:
+            return Backtest.prepare(self._panel(table), self.options, None, origins)
+        require_columns(table, self._needed_columns())
+        panel = Panel.from_table(table, layout, fitted.calendar)
+        if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
+            panel = Panel.from_table(
+                continued(self._history, table, layout), layout, fitted.calendar
+            )
         return Backtest.prepare(panel, self.options, fitted, origins)
 
     def _needed_columns(self) -> list[str]:
         inputs = [each.name for role in self.fitted.schema.encoders.values() for each in role]
         if isinstance(self.fitted.task.capacity, str):
             inputs.append(self.fitted.task.capacity)
-        return list(dict.fromkeys([*self.options.layout.names, *self.options.known, *inputs]))
+        return list(
+            dict.fromkeys(
+                [*self.options.layout.names, *self.options.known, *self.options.static, *inputs]
+            )
+        )
 
     def _example(self) -> Any:
         """Return an empty table of the kind that `fit` was given, if its library is here."""

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from plancast.errors import DataError
-from plancast.forecast.dataset import is_empty
+from plancast.forecast.encoders import is_empty
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.layout import Layout, require_columns
 from plancast.forecast.panel import Panel

@@ -38,7 +38,9 @@ class Intervals:
         values = validation.data.panel.values
         floors = np.where(np.nanmin(values, axis=0) >= 0, 0, -np.inf)
         spreads, forecasts = np.nanstd(values, axis=0), np.maximum(forecasts, floors)
-        units = _units(validation.data, validation.origins, forecasts, task, spreads)
+        spreads = np.where(spreads > 0, spreads, np.abs(validation.data.schema.typical))
+        history = validation.data.history(validation.origins, task.memory)
+        units = _units(history, forecasts, task, spreads)
         errors = np.abs(validation.actuals - forecasts)
         scores = np.divide(errors, units, out=np.full_like(errors, np.nan), where=units > 0)
         # Overlapping horizons share their errors, so they are worth fewer independent ones.
@@ -54,19 +56,24 @@ class Intervals:
         self, forecasts: np.ndarray, data: Dataset, origins: np.ndarray, task: Task
     ) -> np.ndarray:
         """Stack the forecasts, their lower bounds and their upper bounds."""
-        forecasts = np.maximum(forecasts, self.floors)
-        reach = self.widths * _units(data, origins, forecasts, task, self.spreads)
-        return np.stack([forecasts, np.maximum(forecasts - reach, self.floors), forecasts + reach])
+        history = data.history(origins, task.memory)
+        is_negative = (history < 0).any(axis=1).reshape(len(origins), 1, len(self.floors))
+        floors = np.where(is_negative, -np.inf, self.floors)
+        forecasts = np.maximum(forecasts, floors)
+        reach = self.widths * _units(history, forecasts, task, self.spreads)
+        reach += 1e-12 * np.abs(forecasts)  # so that round-off cannot put a constant outside
+        return np.stack([forecasts, np.maximum(forecasts - reach, floors), forecasts + reach])
 
 
 def _units(
-    data: Dataset, origins: np.ndarray, forecasts: np.ndarray, task: Task, spreads: np.ndarray
+    history: np.ndarray, forecasts: np.ndarray, task: Task, spreads: np.ndarray
 ) -> np.ndarray:
     """Return the size of error to expect of each forecast, up to a factor for each step."""
-    history, season = data.history(origins, task.memory), task.seasons[0]
+    season = task.seasons[0]
     recent = history[:, -max(2 * season, task.lead, 12) :]
-    changes = observed_mean(np.stack([mean_change(each, season) for each in (history, recent)]), 0)
-    shape = (len(origins), 1, len(spreads))
+    usual, lately = mean_change(history, season), mean_change(recent, season)
+    changes = np.where(np.isnan(lately), usual, (2 * usual + lately) / 3)
+    shape = (len(forecasts), 1, len(spreads))
     changes = np.where(np.isnan(changes).reshape(shape), spreads, changes.reshape(shape))
 
     # Sales and the like vary more where they are forecast to be high, as in a promotion.

@@ -44,6 +44,10 @@ class Layout:
     def __post_init__(self) -> None:
         if not self.targets:
             raise ModelError("There is no target. Give target= the name of a column.")
+        for name in self.names:
+            # Polars would read these as patterns.
+            if not isinstance(name, str) or name == "*" or (name[:1], name[-1:]) == ("^", "$"):
+                raise ModelError(f"{name!r} cannot name a column. Give plain text.")
         if len(set(self.names)) < len(self.names):
             raise ModelError(f"by, time and target name {self.names}. Give each column one role.")
         if self.aggregate not in (None, *AGGREGATES):
@@ -58,7 +62,9 @@ class Layout:
         """Return `table` with float targets, and times that are parsed, zoned and rounded."""
         require_columns(table, self.names)
         if table.is_empty():
-            raise DataError("The table has no rows. Give it some history.")
+            raise DataError("The table has no rows. Give it some.")
+        if nested := [name for name in self.by if table.schema[name].is_nested()]:
+            raise DataError(f"The key {nested[0]!r} holds lists or records. Give plain values.")
         table = table.with_columns(
             _as_times(table[self.time], self.timezone),
             *(_as_numbers(table[name]) for name in self.targets),
@@ -75,7 +81,7 @@ class Layout:
             if getattr(times.dtype, "time_zone", None):
                 return times.dt.convert_time_zone(zone)
             # Of two rows for an hour that the clock repeats, the table's order says which is first.
-            newest_first = times[0] > times[-1]
+            newest_first = (times < times.shift()).sum() > (times > times.shift()).sum()
             key = pl.struct(*self.by, self.time)
             is_earlier = key.is_last_distinct() if newest_first else key.is_first_distinct()
             which = pl.when(is_earlier).then(pl.lit("earliest")).otherwise(pl.lit("latest"))

@@ -1,6 +1,6 @@
 """The mixer: one network for all series, sized from the data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from plancast.forecast.windows import (
     category_sizes,
 )
 
-_EPOCHS, _PATIENCE, _LEARNING_RATE = 10, 4, 3e-3
+_EPOCHS, _PATIENCE, _LEARNING_RATE, _DROPOUT = 10, 4, 3e-3, 0.2
 
 Batch = tuple[Windows, torch.Tensor]
 
@@ -82,7 +82,7 @@ class Mixer(Method):
             self.network = MixerNetwork(shape).to(self.device).eval()
 
     def _choose_shape(self, data: Dataset) -> Shape:
-        """More windows earn a wider, deeper network; few get a smooth activation and dropout."""
+        """More windows earn a wider, deeper network; few get a smooth activation."""
         example = Windows.at(data, data.panel.starts[:1], self.task)
         context, known = category_sizes(data)
         windows = OriginSampler(data, self.task).total
@@ -97,11 +97,11 @@ class Mixer(Method):
             known=[example.known.numbers.shape[2], *known],
             width=(64, 128, 256)[size],
             blocks=(["gelu"], ["gelu"] * 2, ["relu"] * 2)[size],
-            dropout=(0.2, 0.1, 0.2)[size],
+            dropout=_DROPOUT,
         )
 
     def _batch_size(self, data: Dataset) -> int:
-        samples = min(256, max(32, 16_384 // self.task.lead))
+        samples = max(32, min(256, 16_384 // self.task.lead, 262_144 // self.task.window))
         return max(1, samples // data.panel.values.shape[1])
 
     def _budget(self, data: Dataset) -> int:
@@ -118,29 +118,21 @@ class Mixer(Method):
         extra_loss: Callable[[], torch.Tensor] | None = None,
     ) -> training.History:
         """Descend with a rate that falls to zero. Without `score`, keep the last weights."""
-        sampler = OriginSampler(data, replace(self.task, seed=self.task.seed + (score is None)))
-        epochs = min(_EPOCHS, steps) if sampler.total else 0
-        optimizer = training.Ranger(self.network.parameters(), rate, weight_decay=0.01)
-        taken = 0
-
-        def batches() -> Iterator[Batch]:
-            nonlocal taken
-            for _ in range(steps // epochs):
-                optimizer.param_groups[0]["lr"] = rate * min(1, 1.5 * (1 - taken / steps))
-                taken += 1
-                yield self._batch(data, sampler.draw(self._batch_size(data)))
+        sampler = OriginSampler(data, self.task)
 
         def loss(batch: Batch) -> torch.Tensor:
             return self.network.loss(*batch) + (extra_loss() if extra_loss else 0)
 
         with training.seeded(self.task.seed, self.task.threads):
-            return training.train(
+            return training.train_steps(
                 self.network,
-                optimizer,
-                batches=batches,
+                training.Ranger(self.network.parameters(), rate, weight_decay=0.01),
+                draw=lambda: self._batch(data, sampler.draw(self._batch_size(data))),
                 loss=loss,
-                score=score or (lambda: -taken),
-                budget=training.Budget(epochs, _PATIENCE),
+                steps=steps if sampler.total else 0,
+                rate=lambda taken: rate * min(1, 1.5 * (1 - taken / steps)),
+                score=score,
+                budget=training.Budget(_EPOCHS, _PATIENCE),
                 label="mixer",
                 precision=training.Precision(
                     self.device, self.task.precision, wide=self.shape.width >= 256

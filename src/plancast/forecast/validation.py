@@ -39,17 +39,14 @@ class Validation:
         """Hold out a few horizons of each series; more where series are few, less where short."""
         panel, lead = data.panel, task.lead
         lengths = panel.ends - panel.starts
-        wanted = max(lead, every or 1) * max(2, 300 // panel.count)
-        held = np.minimum(np.clip(lengths * 0.2, lead, wanted), lengths * 0.4).astype(int)
+        wanted = max(lead, every or 1) * max(4, 300 // panel.count)
+        held = np.minimum(np.clip(lengths * 0.3, lead, wanted), lengths * 0.4).astype(int)
 
-        # Count back from each series' end. Prefer origins with a whole horizon before it.
-        series = np.repeat(np.arange(panel.count), held)
+        # Every held-out row is an origin, or with `every` those in step with the series' end.
         back = np.repeat(held.cumsum(), held) - np.arange(held.sum())
-        chosen = back > 0
-        for narrower in (back % (every or 1) == 0, back >= np.minimum(lead, held[series])):
-            if (chosen & narrower).sum() >= _ENOUGH_ORIGINS:
-                chosen &= narrower
-        origins = (panel.ends[series] - back)[chosen]
+        origins = np.repeat(panel.ends, held) - back
+        if (in_step := back % (every or 1) == 0).sum() >= _ENOUGH_ORIGINS:
+            origins = origins[in_step]
         most = max(_ENOUGH_ORIGINS, min(MAX_ORIGINS, 50 * MAX_ORIGINS // lead))
         origins = np.sort(np.random.default_rng(task.seed).permutation(origins)[:most])
 

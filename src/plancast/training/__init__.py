@@ -5,6 +5,7 @@ from plancast.training.devices import Precision, choose_device, set_weights, wei
 from plancast.training.loop import Budget, History, seeded, shuffled_batches, train
 from plancast.training.progress import progress_bar
 from plancast.training.ranger import Ranger
+from plancast.training.steps import train_steps
 
 __all__ = [
     "BestWeights",
@@ -18,5 +19,6 @@ __all__ = [
     "set_weights",
     "shuffled_batches",
     "train",
+    "train_steps",
     "weights_of",
 ]
