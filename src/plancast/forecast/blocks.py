@@ -14,6 +14,17 @@ def make_block(name: str, width: int, dropout: float) -> nn.Module:
     return nn.Identity() if name == "skip" else Residual(name, width, dropout)
 
 
+class Dropout(nn.Dropout):
+    """Dropout in which a batch shares 16 masks, because a CPU is slow to draw random numbers."""
+
+    def forward(self, state: Tensor) -> Tensor:
+        """Return `state`, samples × features, in training with the share `p` of it set to zero."""
+        if not self.training:
+            return state
+        masks = super().forward(state.new_ones(16, state.shape[1]))
+        return state * masks.repeat(len(state) // 16 + 1, 1)[: len(state)]
+
+
 class Residual(nn.Module):
     """Two layers whose result is added to their input."""
 
@@ -22,7 +33,7 @@ class Residual(nn.Module):
         self.layers = nn.Sequential(
             nn.Linear(width, 2 * width if activation == "gated" else width),
             _ACTIVATIONS[activation](),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Linear(width, width),
         )
 

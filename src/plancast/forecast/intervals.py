@@ -50,7 +50,7 @@ class Intervals:
             _widths(target, level, cautious, task.seasons[0])
             for target in scores.transpose(2, 1, 0)
         ]
-        return cls(np.column_stack(widths), spreads, floors)
+        return cls(np.column_stack(widths) / _drift(validation, task), spreads, floors)
 
     def around(
         self, forecasts: np.ndarray, data: Dataset, origins: np.ndarray, task: Task
@@ -69,17 +69,40 @@ def _units(
     history: np.ndarray, forecasts: np.ndarray, task: Task, spreads: np.ndarray
 ) -> np.ndarray:
     """Return the size of error to expect of each forecast, up to a factor for each step."""
+    shape = (len(forecasts), 1, len(spreads))
+    changes, level = (each.reshape(shape) for each in _changes_and_level(history, task))
+    # Sales and the like vary more where they are forecast to be high, as in a promotion.
+    height = np.divide(np.abs(forecasts), level, out=np.ones_like(forecasts), where=level > 0)
+    return np.where(np.isnan(changes), spreads, changes) * (1 + np.minimum(height, 10)) / 2
+
+
+def _changes_and_level(history: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's mean change over a season, and its recent level or, if it has signs, 0."""
     season = task.seasons[0]
     recent = history[:, -max(2 * season, task.lead, 12) :]
-    usual, lately = mean_change(history, season), mean_change(recent, season)
-    changes = np.where(np.isnan(lately), usual, (2 * usual + lately) / 3)
-    shape = (len(forecasts), 1, len(spreads))
-    changes = np.where(np.isnan(changes).reshape(shape), spreads, changes.reshape(shape))
+    level = np.where((history < 0).any(axis=1), 0, observed_mean(recent, axis=1))
+    growth = np.divide(level, observed_mean(history, 1), out=np.ones_like(level), where=level > 0)
+    usual, lately = mean_change(history, season) * growth.clip(min=0.5), mean_change(recent, season)
+    return np.where(np.isnan(lately), usual, (2 * usual + lately) / 3), level
 
-    # Sales and the like vary more where they are forecast to be high, as in a promotion.
-    level = np.where((history < 0).any(axis=1), 0, observed_mean(recent, axis=1)).reshape(shape)
-    height = np.divide(np.abs(forecasts), level, out=np.ones_like(forecasts), where=level > 0)
-    return changes * (1 + np.minimum(height, 10)) / 2
+
+def _drift(validation: Validation, task: Task) -> np.ndarray:
+    """Return how much each target's units grew, beside its level, over the validation period.
+
+    A rough period raises the scores, and then the units of the next forecast as well. Dividing
+    by this counts it once. Over a long period such swings average out, and it fades to 1.
+    """
+    data, panel = validation.data, validation.data.panel
+    series = panel.series_of(validation.origins)
+    then, now = (
+        changes / np.where(level > 0, level, 1)
+        for origins in (validation.origins, panel.ends[series])
+        for changes, level in [_changes_and_level(data.history(origins, task.memory), task)]
+    )
+    ratios = np.divide(now, then, out=np.full_like(now, np.nan), where=then > 0).clip(0.2, 5)
+    fading = np.minimum(4 * task.lead / (panel.ends - validation.cuts)[series], 1) ** 2
+    logarithms = np.log(ratios).reshape(len(series), panel.values.shape[1]) * fading[:, None]
+    return np.exp(np.nan_to_num(observed_mean(logarithms, axis=0)))
 
 
 def _widths(scores: np.ndarray, level: float, cautious: float, season: int) -> np.ndarray:

@@ -21,7 +21,7 @@ from plancast.forecast.windows import (
     category_sizes,
 )
 
-_EPOCHS, _PATIENCE, _LEARNING_RATE, _DROPOUT = 10, 4, 3e-3, 0.2
+_EPOCHS, _PATIENCE, _LEARNING_RATE, _DROPOUT = 8, 3, 3e-3, 0.2
 
 Batch = tuple[Windows, torch.Tensor]
 
@@ -42,8 +42,14 @@ class Mixer(Method):
         # Without validation nothing could tell learning from memorising: keep to the baselines.
         steps *= bool(len(validation.origins))
 
+        parts = [validation.origins[part] for part in self.parts(data, validation.origins)]
+        held_out = [self._windows(validation.data, origins) for origins in parts]
+
         def score() -> float:
-            return validation.error(self.forecast(validation.data, validation.origins))
+            if not held_out:
+                return 0.0
+            forecasts = torch.cat([self._run(windows) for windows in held_out]).cpu().numpy()
+            return validation.error(by_target(forecasts, len(validation.origins)))
 
         scores = self._train(data, steps, _LEARNING_RATE, score).scores
         # One validation period can stop training too soon, so refitting always gets some steps.
@@ -55,8 +61,7 @@ class Mixer(Method):
 
     def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
         """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
-        windows = self._tensors(Windows.at(data, origins, self.task))
-        return windows.scaler.inverse(self.network(windows)[0], torch)
+        return self._run(self._windows(data, origins))
 
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
@@ -107,7 +112,7 @@ class Mixer(Method):
     def _budget(self, data: Dataset) -> int:
         """Return enough steps to draw each window some ten times, within bounds."""
         draws = 10 * OriginSampler(data, self.task).total // self._batch_size(data)
-        return self.task.steps or int(np.clip(draws, 300, 800))
+        return self.task.steps or int(np.clip(draws, 300, 600))
 
     def _train(
         self,
@@ -161,6 +166,12 @@ class Mixer(Method):
 
         self._train(data, self._budget(data) // 2, _LEARNING_RATE, extra_loss=loss_of_preferences)
         self._build(replace(self.shape, blocks=[mixture.favourite() for mixture in mixtures]))
+
+    def _windows(self, data: Dataset, origins: np.ndarray) -> Windows:
+        return self._tensors(Windows.at(data, origins, self.task))
+
+    def _run(self, windows: Windows) -> torch.Tensor:
+        return windows.scaler.inverse(self.network(windows)[0], torch)
 
     def _batch(self, data: Dataset, origins: np.ndarray) -> Batch:
         windows = Windows.at(data, origins, self.task)

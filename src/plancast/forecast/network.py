@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from plancast.forecast.blocks import make_block
+from plancast.forecast.blocks import Dropout, make_block
 
 if TYPE_CHECKING:
     from plancast.forecast.windows import Columns, Windows
@@ -93,7 +93,7 @@ class MixerNetwork(nn.Module):
         super().__init__()
         self.autoencoder = WindowAutoencoder(shape.steps)
         self.context = ColumnEncoder(shape.context, _CODE)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
         inputs = 2 * shape.steps + shape.summary + 2 * shape.phases + 2 * _CODE
         self.entry = nn.Linear(inputs, shape.width)
         self.blocks = nn.Sequential(
@@ -106,8 +106,7 @@ class MixerNetwork(nn.Module):
 
     def forward(self, windows: Windows) -> tuple[Tensor, Tensor]:
         """Return the scaled forecasts, samples × lead, and the autoencoder's codes."""
-        lags = torch.cat([3 * windows.values, windows.changes / 2], dim=1)
-        lags = functional.dropout(lags, self.dropout.p, self.training)
+        lags = self.dropout(torch.cat([3 * windows.values, windows.changes / 2], dim=1))
         code = self.autoencoder(3 * windows.values, windows.observed)
         context = self.context(windows.context)
         inputs = [lags, windows.summary, _on_circle(windows.phases[:, 0]), code]
