@@ -1,0 +1,100 @@
+"""Find a good feasible point by walking through the networks' linear regions.
+
+With every neuron's side fixed, the model is an LP. Its optimum lies on the edge of that region,
+and a small step further on leads into the next. The host's rows are elastic, so that a walk can
+start anywhere and is drawn towards them.
+"""
+
+import time
+
+import numpy as np
+
+from plancast.embed.formulations.program import Bounds, Program
+from plancast.embed.relaxation import Host, Relaxation
+
+SAMPLES, WALKS, STEPS = 1024, 8, 60
+OVERSHOOT = 0.02
+WORK = 3e8
+TOLERANCE = 1e-7
+
+
+class Search:
+    def __init__(self, program: Program, host: Host, bounds: Bounds, seconds: float) -> None:
+        self.program, self.host, self.bounds = program, host, bounds
+        self.deadline = time.monotonic() + seconds
+        own = np.flatnonzero(program.integer)
+        self.switches = own[bounds.lower[own] < bounds.upper[own]]
+        self.integers = np.setdiff1d(np.flatnonzero(host.integer), own)
+        self.matrix = host.rows.matrix(len(host.cost))
+        self.penalty = 1e3 * max(np.abs(host.cost).max(), 1e-9)
+        self.relaxation = Relaxation(program, host, bounds)
+        self.relaxation.set_cost(host.cost)
+        count = self.matrix.shape[0]
+        for sign in (1.0, -1.0):
+            costs, signs, rows = (
+                np.full(count, self.penalty),
+                np.full(count, sign),
+                np.arange(count),
+            )
+            ends = np.zeros(count), np.full(count, np.inf)
+            self.relaxation.highs.addCols(count, costs, *ends, count, rows, rows, signs)
+
+    def best(self) -> np.ndarray | None:
+        """Return the cheapest feasible point that the walks find, if they find one."""
+        found = []
+        for start in self._starts():
+            point = self._dive(start)
+            if point is not None and self._violation(point[None])[0] <= TOLERANCE:
+                found.append(point)
+        return min(found, key=self.host.cost.dot, default=None)
+
+    def _violation(self, points: np.ndarray) -> np.ndarray:
+        activity, rows = (self.matrix @ points.T).T, self.host.rows
+        return np.maximum(np.maximum(rows.lower - activity, activity - rows.upper), 0).sum(axis=1)
+
+    def _starts(self) -> np.ndarray:
+        """The most promising of many random points."""
+        lower, upper = self.bounds
+        finite = np.isfinite(lower) & np.isfinite(upper)
+        count = int(np.clip(2e6 // len(lower), WALKS, SAMPLES))
+        shares = np.random.default_rng(0).random((count, len(lower)))
+        # Optima often lie on the faces of the box, so the draw reaches past them.
+        width = np.where(finite, upper, 0) - np.where(finite, lower, 0)
+        points = np.clip(np.where(finite, lower, 0) + (1.4 * shares - 0.2) * width, lower, upper)
+        self.program.fill(points)
+        outside = np.abs(points - np.clip(points, *self.host.bounds)).sum(axis=1)
+        cost, violation = points @ self.host.cost, self._violation(points) + outside
+        merit = cost / (cost.std() or 1) + violation / (violation.std() or 1)
+        return points[np.argsort(merit)[:WALKS]]
+
+    def _walk(self, point: np.ndarray, bounds: Bounds) -> np.ndarray | None:
+        best, least, probe = None, np.inf, point
+        for _ in range(STEPS):
+            if self.relaxation.work > WORK or time.monotonic() > self.deadline:
+                break
+            probe = np.clip(probe, *bounds)
+            self.program.fill(probe[None])
+            self.relaxation.set_bounds(self.switches, probe[self.switches], probe[self.switches])
+            if (solution := self.relaxation.solve()) is None:
+                break
+            reached, excess = np.split(solution, [len(point)])
+            merit = self.host.cost @ reached + self.penalty * excess.sum()
+            if merit > least - TOLERANCE * (1 + abs(merit)):
+                break
+            best, least = reached, merit
+            point, probe = reached, reached + OVERSHOOT * (reached - point)
+        return best
+
+    def _dive(self, start: np.ndarray) -> np.ndarray | None:
+        """Walk, fix the host's integer that is nearest to a whole number, and walk on."""
+        bounds, integers = Bounds(*(end.copy() for end in self.bounds)), self.integers
+        point: np.ndarray | None = start
+        while point is not None:
+            self.relaxation.set_bounds(integers, bounds.lower[integers], bounds.upper[integers])
+            if (point := self._walk(point, bounds)) is not None:
+                distance = np.abs(point[integers] - point[integers].round())
+                if np.all(distance <= TOLERANCE):
+                    return point
+                column = integers[np.where(distance > TOLERANCE, distance, 1).argmin()]
+                bounds.narrow(column, point[column].round(), point[column].round())
+        return None

@@ -1,0 +1,1 @@
+"""Put the rows of a formulation in a host model."""
