@@ -18,8 +18,6 @@ from pyscipopt import SCIP_PARAMSETTING
 
 from plancast import embed
 
-CPU_CLOCK = 1
-
 
 class Result(NamedTuple):
     seconds: float
@@ -44,7 +42,7 @@ def ours(case):
 def peer(case, limit, tuned=False, **options):
     started = time.process_time()
     scip = case.build(pyscipopt_ml.add_predictor_constr, **options)
-    scip.setParams({"limits/time": limit, "timing/clocktype": CPU_CLOCK})
+    scip.setParam("limits/time", limit)
     if tuned:
         scip.setSeparating(SCIP_PARAMSETTING.OFF)
         scip.setHeuristics(SCIP_PARAMSETTING.OFF)
@@ -75,7 +73,7 @@ def compare(cases, limit, peers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--limit", type=float, default=40, help="CPU seconds for each peer solve")
+    parser.add_argument("--limit", type=float, default=40, help="seconds for each peer solve")
     arguments = parser.parse_args()
     big_m = {"formulation": "bigm"}
     peers = {"Big-M": big_m, "Big-M, no cuts or heuristics": {"tuned": True, **big_m}}

@@ -7,6 +7,8 @@ import numpy as np
 
 from plancast.embed.formulations.program import Bounds, Program, Rows, link
 
+SLACK = 1e-6  # keeps a derived bound valid despite round-off and the solvers' tolerances
+
 
 @dataclass
 class Host:

@@ -12,7 +12,7 @@ import numpy as np
 from plancast.embed.formulations.program import Bounds, Program
 from plancast.embed.relaxation import Host, Relaxation
 
-SAMPLES, WALKS, STEPS = 1024, 8, 60
+SAMPLES, WALKS, STEPS = 1024, 24, 60
 OVERSHOOT = 0.02
 WORK = 3e8
 TOLERANCE = 1e-7

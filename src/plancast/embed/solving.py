@@ -91,6 +91,12 @@ def _settings(networks: bool, started: bool) -> dict[str, Any]:
     scratch.setSeparating(SCIP_PARAMSETTING.OFF)
     scratch.setHeuristics(SCIP_PARAMSETTING.OFF if started else SCIP_PARAMSETTING.FAST)
     scratch.setPresolve(SCIP_PARAMSETTING.FAST)
+    scratch.setParams({"conflict/enable": False, "presolving/maxrestarts": 0})
+    if started:  # what is left is mostly proof, and depth first reuses each LP's basis
+        scratch.setParam("nodeselection/dfs/stdpriority", 1_000_000)
+        scratch.setParam("branching/relpscost/maxreliable", 1)
+    if not networks:  # strong branching costs too much on the trees' degenerate LPs
+        scratch.setParam("branching/pscost/priority", 100_000)
     return dict(scratch.getParams().items() - _defaults().items())
 
 

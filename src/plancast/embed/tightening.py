@@ -8,12 +8,12 @@ import numpy as np
 
 from plancast.embed.formulations.activations import RectifierBlock
 from plancast.embed.formulations.program import Bounds, Linear, Program, Rows
-from plancast.embed.relaxation import Host, Relaxation
+from plancast.embed.relaxation import SLACK, Host, Relaxation
+from plancast.embed.subdivision import subdivide
 
 ROUNDS = 8
-WORTHWHILE = 0.1  # the share of the neurons' ranges that a round must remove to earn another
+WORTHWHILE = 0.3  # the share of the neurons' ranges that a round must remove to earn another
 WORK = 1e9  # a few seconds
-SLACK = 1e-6  # keeps a bound valid though the LP is solved only to a tolerance
 PRIMAL_SIMPLEX = 4  # only the costs change between solves
 
 
@@ -28,6 +28,8 @@ def tighten(
     if not stages:
         return bounds
     if cutoff < np.inf:
+        subdivide(program, host, cutoff, bounds, deadline)
+        program.narrow(bounds)
         no_worse = Rows()
         no_worse.add(np.arange(len(host.cost)), host.cost, upper=cutoff + _slack(cutoff))
         host = replace(host, rows=host.rows + no_worse)

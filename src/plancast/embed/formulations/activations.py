@@ -130,7 +130,8 @@ class ArgmaxBlock(Block):
         return np.where(self.strict, leads > 0, leads >= 0)
 
     def _wins_all(self, leads: np.ndarray) -> np.ndarray:
-        return self._wins(leads).reshape(*leads.shape[:-1], len(self.chosen), -1).all(axis=-1)
+        duels = self._wins(leads).reshape(*leads.shape[:-1], len(self.chosen), -1)
+        return np.logical_and.reduce(duels, axis=-1)
 
     def narrow(self, bounds: Bounds) -> None:
         least, most = self.leads.range(bounds)

@@ -20,7 +20,7 @@ class ThresholdBlock(Block):
         categorical: bool,
     ) -> None:
         # Whole or rounded inputs often sit on a threshold, so the margin goes on its other side.
-        closed_left = _as_typed(thresholds) <= limits
+        closed_left = thresholds <= limits
         used = np.flatnonzero(feature.weights[0])
         if categorical:
             self.column = program.define(feature, program.add_columns(1, integer=True))[0]
@@ -91,9 +91,3 @@ class ThresholdBlock(Block):
         ends, starts = self._edges(bounds)
         index = np.count_nonzero(at_most < 0.5)
         return np.r_[-np.inf, starts][index], np.r_[ends, np.inf][index]
-
-
-def _as_typed(thresholds: np.ndarray) -> np.ndarray:
-    """Read 0.15000000223 as the 0.15 that it stands for, and LightGBM's 1e-35 as 0."""
-    short = np.array([float(f"{value:.6g}") for value in thresholds.tolist()]).round(30)
-    return np.where(np.isclose(short, thresholds, rtol=2e-7, atol=1e-30), short, thresholds)

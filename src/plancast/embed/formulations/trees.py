@@ -77,7 +77,7 @@ def _split_variables(
         for node in np.flatnonzero(tree.left >= 0).tolist():
             for limit, threshold, _ in _terms(tree, node):
                 thresholds[tree.feature[node]][limit] = threshold
-    binaries = {}
+    binaries: dict[tuple[int, float], int] = {}
     for feature, found in sorted(thresholds.items()):
         limits, stated = np.transpose(list(found.items()))
         block = ThresholdBlock(program, value[[feature]], limits, stated, feature in categorical)

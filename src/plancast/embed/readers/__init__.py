@@ -3,7 +3,7 @@
 from typing import Any
 
 from plancast.embed.forms import Reading
-from plancast.embed.readers.common import choose_class, indicators, refuse
+from plancast.embed.readers.common import choose_class, indicators, refusal
 from plancast.embed.readers.lightgbm import read_lightgbm
 from plancast.embed.readers.onnx import read_onnx
 from plancast.embed.readers.scikit import read_scikit
@@ -33,7 +33,7 @@ def read(predictor: Any, output_type: str | None = None) -> Reading:
     elif type(predictor).__name__ == "ModelProto":
         reading = read_onnx(predictor)
     else:
-        refuse(type(predictor).__name__)
+        raise refusal(type(predictor).__name__)
 
     labelled = hasattr(predictor, "classes_")
     if output_type == "regression" or not (labelled or output_type):

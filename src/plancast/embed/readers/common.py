@@ -1,7 +1,7 @@
 """What several readers need: refusals, class rules, and the arithmetic of splits."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,8 @@ SUPPORTED = (
 )
 
 
-def refuse(what: str, cure: str = SUPPORTED) -> NoReturn:
-    raise ModelError(f"{what} cannot be embedded exactly. {cure}")
+def refusal(what: str, cure: str = SUPPORTED) -> ModelError:
+    return ModelError(f"{what} cannot be embedded exactly. {cure}")
 
 
 def require_fitted(model: Any) -> None:

@@ -9,7 +9,7 @@ from plancast.embed.forms import Ensemble, Form, Reading, Smooth, Tree
 from plancast.embed.readers.common import (
     category_numbers,
     in_column,
-    refuse,
+    refusal,
     require_fitted,
     set_bits,
     to_codes,
@@ -54,7 +54,7 @@ def _pandas_categories(booster: Any, text: str) -> dict[int, list[int]]:
     listed = re.search(r"\[categorical_feature: ([\d,]+)\]", text)
     columns = [int(column) for column in listed[1].split(",")] if listed else []
     if len(columns) != len(booster.pandas_categorical):
-        refuse(
+        raise refusal(
             "A LightGBM model whose categorical features are not its pandas category columns",
             "Give ordered categories as numbers, and the others the category dtype.",
         )
@@ -67,9 +67,9 @@ def _tree(fields: dict[str, str], numbers: dict[int, list[int]]) -> Tree:
 
     kinds, leaves = array("decision_type"), array("leaf_value", float)
     if fields.get("is_linear") == "1":
-        refuse("A LightGBM model with linear_tree", "Train it without that option.")
+        raise refusal("A LightGBM model with linear_tree", "Train it without that option.")
     if np.any(kinds & MISSING_KIND == ZERO_IS_MISSING):
-        refuse("A LightGBM model with zero_as_missing", "Train it without that option.")
+        raise refusal("A LightGBM model with zero_as_missing", "Train it without that option.")
 
     def with_leaves(splits: np.ndarray) -> np.ndarray:
         return np.concatenate([splits, np.full(len(leaves), -1)])
@@ -80,6 +80,7 @@ def _tree(fields: dict[str, str], numbers: dict[int, list[int]]) -> Tree:
     )
     threshold = with_leaves(array("threshold", float))
     limit = np.where(threshold == -ZERO, np.nextafter(-ZERO, -1), threshold)
+    threshold[np.abs(threshold) == ZERO] = 0
     value = np.concatenate([np.zeros(len(kinds)), leaves])
     tree = Tree(with_leaves(array("split_feature")), threshold, limit, left, right, value)
     for node in np.flatnonzero(kinds & CATEGORICAL).tolist():
@@ -102,4 +103,4 @@ def _link(objective: str) -> list[Form]:
         return [Smooth("softplus")]
     if name == "multiclass":
         return [Smooth("softmax")]
-    refuse(f"LightGBM's objective {name!r}", "Train with a regression or class objective.")
+    raise refusal(f"LightGBM's objective {name!r}", "Train with a regression or class objective.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plancast.embed.forms import Affine, Form, Reading, Rectifier, Smooth
-from plancast.embed.readers.common import refuse
+from plancast.embed.readers.common import refusal
 
 NODES = "Export one chain of dense layers and activations; docs/embedding.md lists the operators."
 
@@ -23,12 +23,14 @@ def read_onnx(model: Any) -> Reading:
         tensor.CopyFrom(numpy_helper.from_array(constants[tensor.name], tensor.name))
     sources = [source for source in graph.input if source.name not in constants]
     if len(sources) != 1 or len(graph.output) != 1:
-        refuse("An ONNX graph with several inputs or outputs", NODES)
+        raise refusal("An ONNX graph with several inputs or outputs", NODES)
     shape = [axis.dim_value for axis in sources[0].type.tensor_type.shape.dim]
     shape = [1, *shape[1:]] if len(shape) > 1 else shape
     size = width = int(np.prod(shape))
     if not shape or not size:
-        refuse("An ONNX graph whose input has no fixed size", "Export it with its input's shape.")
+        raise refusal(
+            "An ONNX graph whose input has no fixed size", "Export it with its input's shape."
+        )
 
     forms: list[Form] = []
     current = sources[0].name
@@ -41,14 +43,14 @@ def read_onnx(model: Any) -> Reading:
         if node.op_type in ("Add", "Mul") and operands[0] in constants:
             operands.reverse()
         if operands[0] != current or not set(operands[1:]) <= constants.keys():
-            refuse(f"An ONNX graph that branches at its {node.op_type} node", NODES)
+            raise refusal(f"An ONNX graph that branches at its {node.op_type} node", NODES)
         if form := _form(node.op_type, [constants[name] for name in operands[1:]], options, width):
             forms.append(form)
             width = len(form.bias) if isinstance(form, Affine) else width
         current = node.output[0]
     if current != graph.output[0].name:
-        refuse("An ONNX graph whose last node is not its output", NODES)
-    evaluator = ReferenceEvaluator(model)
+        raise refusal("An ONNX graph whose last node is not its output", NODES)
+    evaluator: Any = ReferenceEvaluator(model)
 
     def predict(X: np.ndarray) -> np.ndarray:
         feeds = [{sources[0].name: row.reshape(shape)} for row in X]
@@ -80,4 +82,4 @@ def _form(operator: str, operands: list[Any], options: dict[str, Any], width: in
             return Smooth(function)
         case "Identity" | "Flatten" | "Reshape" | "Dropout", _:
             return None
-    refuse(f"The ONNX operator {operator}, as this graph uses it,", NODES)
+    raise refusal(f"The ONNX operator {operator}, as this graph uses it,", NODES)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from plancast.embed.forms import Affine, Argmax, Form, Parallel, Reading, Rectifier, Smooth
-from plancast.embed.readers.common import exceeds, refuse, require_fitted
+from plancast.embed.readers.common import exceeds, refusal, require_fitted
 from plancast.embed.readers.lightgbm import read_lightgbm
 from plancast.embed.readers.scikit_trees import read_boosting, read_forest, read_histogram_boosting
 from plancast.embed.readers.xgboost import read_xgboost
@@ -60,7 +60,7 @@ def _forms(model: Any, probabilities: bool = False) -> list[Form]:
         return []
     name = type(model).__name__
     if type(model).__module__.partition(".")[0] not in ("sklearn", "lightgbm", "xgboost"):
-        refuse(name)  # a subclass could compute anything
+        raise refusal(name)  # a subclass could compute anything
     require_fitted(model)
     if name == "Pipeline":
         return [form for _, step in model.steps for form in _forms(step, probabilities)]
@@ -76,11 +76,13 @@ def _forms(model: Any, probabilities: bool = False) -> list[Form]:
     if not hasattr(model, "classes_"):
         return [*scores, *(link or [])]
     if len(model.classes_) < 2 or _has_several_labels(model):
-        refuse(f"A {name} with one class or several labels", "Embed a classifier for each label.")
+        raise refusal(
+            f"A {name} with one class or several labels", "Embed a classifier for each label."
+        )
     binary = len(model.classes_) == 2
     if probabilities:
         if link is None:
-            refuse(f"The probability that {name} gives", 'Use output_type="classification".')
+            raise refusal(f"The probability that {name} gives", 'Use output_type="classification".')
         shares = binary and not link
         return [*scores, *link, *([Affine.selection(2, [1])] if shares else [])]
     if not binary:
@@ -122,13 +124,13 @@ def _scores(model: Any) -> tuple[list[Form], list[Form] | None]:
         return [Affine.of(model.coef_, model.intercept_ - model.coef_ @ model._x_mean)], None
     if home.startswith(("sklearn.linear_model", "sklearn.svm")) and hasattr(model, "coef_"):
         return _linear_scores(model)
-    refuse(name)
+    raise refusal(name)
 
 
 def _linear_scores(model: Any) -> tuple[list[Form], list[Form] | None]:
     name = type(model).__name__
     if "OneClass" in name or getattr(model, "break_ties", False):
-        refuse(repr(model))
+        raise refusal(repr(model))
     weights = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
     scores = Affine.of(weights, model.intercept_)
     if name in ("SVC", "NuSVC") and len(model.classes_) > 2:
@@ -152,7 +154,7 @@ def _votes(classes: int) -> list[Form]:
 def _scaling(model: Any) -> Affine | None:
     size = getattr(model, "n_features_in_", 0)
     if getattr(model, "clip", False):
-        refuse(f"{type(model).__name__} with clip=True", "Bound the inputs instead.")
+        raise refusal(f"{type(model).__name__} with clip=True", "Bound the inputs instead.")
     match type(model).__name__:
         case "MinMaxScaler":
             return Affine.scaling(size, model.scale_, model.min_)

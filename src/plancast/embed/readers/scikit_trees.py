@@ -5,21 +5,23 @@ from typing import Any
 import numpy as np
 
 from plancast.embed.forms import Ensemble, Tree
-from plancast.embed.readers.common import float32_limit, in_column, refuse, set_bits
+from plancast.embed.readers.common import float32_limit, in_column, refusal, set_bits
 
 
 def read_forest(model: Any) -> Ensemble:
     """The mean of a forest's trees, or a single tree: outputs, or the shares of the classes."""
     members = getattr(model, "estimators_", [model])
     if hasattr(model, "classes_") and model.n_outputs_ > 1:
-        refuse(f"A multi-label {type(model).__name__}", "Embed one classifier for each label.")
+        raise refusal(
+            f"A multi-label {type(model).__name__}", "Embed one classifier for each label."
+        )
     trees = [_tree(member, 1 / len(members)) for member in members]
     return Ensemble(trees, np.zeros(trees[0].value.shape[1]))
 
 
 def read_boosting(model: Any) -> Ensemble:
     if model.init not in (None, "zero"):
-        refuse(f"{type(model).__name__} with an init estimator", "Train it with init=None.")
+        raise refusal(f"{type(model).__name__} with an init estimator", "Train it with init=None.")
     base = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
     trees = []
     for (_, output), member in np.ndenumerate(model.estimators_):
@@ -36,7 +38,7 @@ def read_histogram_boosting(model: Any) -> Ensemble:
         order = np.argsort(~model.is_categorical_, kind="stable")
         known = model._preprocessor.named_transformers_["encoder"].categories_
         if any(column.dtype.kind not in "iufb" or np.any(column % 1 > 0) for column in known):
-            refuse("Histogram boosting on named categories", "Code them as whole numbers.")
+            raise refusal("Histogram boosting on named categories", "Code them as whole numbers.")
     trees = []
     for iteration in model._predictors:
         for output, member in enumerate(iteration):
@@ -62,7 +64,8 @@ def read_histogram_boosting(model: Any) -> Ensemble:
 def _tree(model: Any, scale: float) -> Tree:
     nodes = model.tree_
     value = scale * nodes.value.reshape(nodes.node_count, -1)
+    # Midway between the float32s 0.1 and 0.2 lies 0.15000000223, but the input there is 0.15.
+    short = np.array([float(f"{threshold:.5g}") for threshold in nodes.threshold.tolist()])
+    threshold = np.where(np.isclose(short, nodes.threshold, 1e-7, 0), short, nodes.threshold)
     limit = float32_limit(nodes.threshold)
-    return Tree(
-        nodes.feature, nodes.threshold, limit, nodes.children_left, nodes.children_right, value
-    )
+    return Tree(nodes.feature, threshold, limit, nodes.children_left, nodes.children_right, value)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plancast.embed.forms import Affine, Form, Reading, Rectifier, Smooth
-from plancast.embed.readers.common import refuse
+from plancast.embed.readers.common import refusal
 
 LAYERS = (
     "Use a torch.nn.Sequential of Linear, ReLU, LeakyReLU, BatchNorm1d, Dropout, Flatten, "
@@ -21,7 +21,7 @@ def read_torch(module: Any) -> Reading:
     forms = _forms(network)
     sizes = [form.weights.shape[1] for form in forms if isinstance(form, Affine)]
     if not sizes:
-        refuse("A network with no Linear layer", LAYERS)
+        raise refusal("A network with no Linear layer", LAYERS)
     return Reading(forms, sizes[0], lambda X: network(torch.tensor(X)).numpy())
 
 
@@ -31,7 +31,7 @@ def _forms(layer: Any) -> list[Form]:
     # A subclass or a hook could compute anything.
     name = type(layer).__name__
     if layer._forward_hooks or layer._forward_pre_hooks:
-        refuse(f"A {name} with forward hooks", "Remove the hooks.")
+        raise refusal(f"A {name} with forward hooks", "Remove the hooks.")
     match type(layer).forward:
         case nn.Sequential.forward:
             return [form for child in layer for form in _forms(child)]
@@ -59,4 +59,4 @@ def _forms(layer: Any) -> list[Form]:
             return [Smooth("softplus", layer.beta)]
         case nn.Softmax.forward if layer.dim != 0:
             return [Smooth("softmax")]
-    refuse(f"{name}({layer.extra_repr()})", LAYERS)
+    raise refusal(f"{name}({layer.extra_repr()})", LAYERS)

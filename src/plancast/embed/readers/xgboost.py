@@ -11,7 +11,7 @@ from plancast.embed.readers.common import (
     category_numbers,
     float32_limit,
     in_column,
-    refuse,
+    refusal,
     require_fitted,
     to_codes,
 )
@@ -32,13 +32,13 @@ def read_xgboost(model: Any) -> Reading:
     if hasattr(model, "get_booster"):
         require_fitted(model)
         if model.missing is not None and not np.isnan(model.missing):
-            refuse(f"An XGBoost model with missing={model.missing}", "Mark gaps with NaN.")
+            raise refusal(f"An XGBoost model with missing={model.missing}", "Mark gaps with NaN.")
         booster = model.get_booster()
         if hasattr(booster, "best_iteration"):  # only the wrapper's predict stops there
             booster = booster[: booster.best_iteration + 1]
     learner = json.loads(booster.save_raw("json"))["learner"]
     if (kind := learner["gradient_booster"]["name"]) != "gbtree":
-        refuse(f"XGBoost's booster {kind!r}", 'Train with booster="gbtree".')
+        raise refusal(f"XGBoost's booster {kind!r}", 'Train with booster="gbtree".')
     forest, shape = learner["gradient_booster"]["model"], learner["learner_model_param"]
     width = max(int(shape["num_class"]), int(shape["num_target"]))
     numbers = {
@@ -54,7 +54,7 @@ def read_xgboost(model: Any) -> Reading:
     ]
     objective = learner["objective"]["name"]
     if hasattr(model, "classes_") and width > 1 and not objective.startswith("multi:"):
-        refuse("A multi-label XGBClassifier", "Embed one classifier for each label.")
+        raise refusal("A multi-label XGBClassifier", "Embed one classifier for each label.")
     base, link = _link(objective, np.zeros(width) + json.loads(shape["base_score"]))
     # multi:softmax predicts a label; its margins order the classes in the same way.
     output = "margin" if objective == "multi:softmax" else "value"
@@ -101,4 +101,6 @@ def _link(objective: str, base_score: np.ndarray) -> tuple[np.ndarray, list[Form
         return logit(base_score), [Smooth("sigmoid")]
     if objective in ("count:poisson", "reg:gamma", "reg:tweedie"):
         return np.log(base_score), [Smooth("exp")]
-    refuse(f"XGBoost's objective {objective!r}", "Train with a regression or logistic objective.")
+    raise refusal(
+        f"XGBoost's objective {objective!r}", "Train with a regression or logistic objective."
+    )

@@ -76,8 +76,8 @@ def predictor_constraints(
             "Use add_predictor_constr with a PySCIPOpt model."
         )
     if not links.complete:
-        loose = np.flatnonzero(~np.isfinite(box).all(axis=(0, 1)))
-        names = [reading.names[feature] for feature in loose] if reading.names else loose.tolist()
+        loose = np.flatnonzero(~np.isfinite(box).all(axis=(0, 1))).tolist()
+        names = [reading.names[feature] for feature in loose] if reading.names else loose
         raise ModelError(f"The inputs {names} are unbounded. Give bounds=(lower, upper) for them.")
 
     # Fixed columns, such as the binaries of stable neurons, become constants.

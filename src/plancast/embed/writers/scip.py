@@ -17,9 +17,17 @@ from plancast.errors import DataError, ModelError, SolveError
 class ScipEmbedding(Embedding):
     """A predictor in a SCIP model, with `input`, `output`, their values, and `get_error`."""
 
-    def __init__(self, scip: Any, reading: Reading, input: np.ndarray, output: np.ndarray) -> None:
+    def __init__(
+        self, guests: Guests, reading: Reading, input: np.ndarray, output: np.ndarray
+    ) -> None:
         super().__init__(reading, input, output)
-        self._scip = scip
+        self._guests, self._scip, self._columns = guests, guests.model, guests.columns(input)
+
+    @property
+    def input_values(self) -> np.ndarray:
+        # SCIP rounds even a pinned value in its last digits, which can cross a threshold.
+        values, bounds = super().input_values, self._guests.bounds
+        return values if bounds is None else values.clip(*(end[self._columns] for end in bounds))
 
     def _values(self, variables: np.ndarray) -> np.ndarray:
         if self._scip.getStage() == SCIP_STAGE.PROBLEM or not self._scip.getNSols():
@@ -94,7 +102,7 @@ def add_predictor_constr(
     for given, wanted in zip(guests.columns(inputs), guests.columns(outputs), strict=True):
         program.define(formulate(program, reading.forms, Linear.of(given)), wanted)
     guests.write(first_row, first_block, unique_naming_prefix)
-    guests.embeddings.append(embedding := ScipEmbedding(scip, reading, inputs, outputs))
+    guests.embeddings.append(embedding := ScipEmbedding(guests, reading, inputs, outputs))
     return embedding
 
 

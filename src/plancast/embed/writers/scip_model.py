@@ -4,7 +4,7 @@ The model itself holds constraints that are right for any bounds. Big-M rows go 
 transformed copy that SCIP makes for one solve, so no later change of a bound can outdate them.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -24,7 +24,7 @@ SAFE_EXPONENT = 15
 class Guests(Presol):
     """All the predictors in one SCIP model, which keeps this plugin alive."""
 
-    by_model: WeakValueDictionary[int, "Guests"] = WeakValueDictionary()
+    by_model: ClassVar[WeakValueDictionary[int, "Guests"]] = WeakValueDictionary()
 
     def __init__(self) -> None:
         self.program = Program()
