@@ -19,9 +19,14 @@ def test_each_column_becomes_a_series():
     ]
 
 
-def test_a_column_of_text_is_no_series():
-    with pytest.raises(DataError, match="'note' is not numbers"):
-        stack_series({"hour": [1], "north": [5], "note": ["ok"]}, time="hour")
+def test_a_column_of_notes_is_left_out_but_a_series_with_a_note_in_it_is_refused(tmp_path):
+    (path := tmp_path / "wide.csv").write_text("hour,north,note\n1,5,ok\n")
+    assert read_series(path, time="hour").table.rows() == [("north", 1, 5)]
+    path.write_text("hour,north\n1,5\n2,broken\n")
+    with pytest.raises(DataError, match="'broken' in row 3"):
+        read_series(path, time="hour")
+    with pytest.raises(DataError, match="'north' is not numbers"):
+        stack_series({"hour": [1, 2], "north": ["5", "broken"]}, time="hour")
 
 
 def test_series_are_chosen_from_wide_and_long_files(tmp_path):

@@ -1,6 +1,6 @@
 """The stacked LSTM as a forecasting model. It reads each target's own past and nothing else."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -97,26 +97,22 @@ class StackedLSTM(Method):
         examples = Examples(data, self.imputers, self.task)
         usual = np.clip(examples.count // _WINDOWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS)
         steps = int(share * (self.task.steps or usual)) if examples.count else 0
-        epochs, random = min(_EPOCHS, steps), np.random.default_rng([self.task.seed, steps])
-        optimizer = torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99), fused=True)
-        taken = 0
+        random = np.random.default_rng([self.task.seed, steps])
 
-        def batches() -> Iterator[list[torch.Tensor]]:
-            nonlocal taken
-            for _ in range(steps // epochs):
-                pace = min((taken + 1) / _WARM_UP_STEPS, 1, 2 * (1 - taken / steps))
-                optimizer.param_groups[0]["lr"] = _LEARNING_RATE * share * pace
-                taken += 1
-                yield [self._tensor(array) for array in examples.draw(_BATCH_SIZE, random)]
+        def rate(taken: int) -> float:
+            pace = min((taken + 1) / _WARM_UP_STEPS, 1, 2 * (1 - taken / steps))
+            return _LEARNING_RATE * share * pace
 
         with training.seeded(self.task.seed, self.threads):
-            training.train(
+            training.train_steps(
                 self.network,
-                optimizer,
-                batches=batches,
+                torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99), fused=True),
+                draw=lambda: [*map(self._tensor, examples.draw(_BATCH_SIZE, random))],
                 loss=lambda batch: self.network.loss(*batch),
-                score=score or (lambda: -taken),
-                budget=training.Budget(epochs, _PATIENCE),
+                steps=steps,
+                rate=rate,
+                score=score,
+                budget=training.Budget(_EPOCHS, _PATIENCE),
                 label="lstm",
                 precision=training.Precision(self.device, self.task.precision),
                 max_gradient_norm=1.0,

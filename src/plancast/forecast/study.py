@@ -227,7 +227,7 @@ def _score(model: Forecaster, panel: Panel, first: int, scale: float) -> pl.Data
     keys = [key.gather([0, 0]) for key in panel.keys]
     if taken := set(panel.keys.columns) & set(rows[0]):
         raise DataError(f"The scores have a column {taken.pop()!r} of their own. Rename yours.")
-    return pl.DataFrame([*keys, *pl.DataFrame(rows)])
+    return pl.DataFrame([*keys, *pl.DataFrame(rows).fill_nan(None)])
 
 
 def _packed(table: pl.DataFrame) -> np.ndarray:

@@ -77,6 +77,14 @@ def parse_numbers(column: pl.Series, decimal: str | None = None) -> pl.Series:
     return Numerals(column).values(decimal)
 
 
+def holds_numbers(column: pl.Series) -> bool:
+    """Whether any cell is a number, or text that spells one."""
+    if column.dtype != pl.String:
+        return column.dtype.is_numeric() and column.count() > 0
+    tidy = _tidy(column.unique())
+    return any(_read(tidy, mark).count() for mark in MARKS)
+
+
 def _tidy(text: pl.Series) -> pl.Series:
     """Drop currency signs, make every minus a hyphen, and make the words for a gap null."""
     text = text.str.normalize("NFKC").str.to_lowercase()

@@ -12,7 +12,7 @@ from plancast.errors import DataError
 from plancast.tables.cells import Cells, describe_cell, plain
 from plancast.tables.delimited import read_delimited
 from plancast.tables.dialect import Dialect
-from plancast.tables.numbers import Numerals
+from plancast.tables.numbers import Numerals, holds_numbers
 from plancast.tables.times import parse_times
 from plancast.tables.workbook import read_workbook
 
@@ -48,7 +48,7 @@ def read_table(
     keys
         Columns that stay text, so that ``007`` and ``7`` differ.
     numbers
-        Columns in which a cell that is no number is an error. None means all but those named.
+        Columns in which a cell that is no number is an error. None means any that has a number.
     columns
         Further columns that must be there.
     timezone
@@ -85,9 +85,10 @@ def read_table(
         raise DataError(f"{path} has a header and no rows of data. Export the table again.")
 
     free = [name for name in cells.text.columns if name != time and name not in keys]
-    required = [*(free if numbers is None else numbers)]
+    if numbers is None:
+        numbers = [name for name in free if holds_numbers(cells.text[name])]
     # One stray word must not quietly turn a column of prices into categories.
-    required += [name for name in columns if Numerals(cells.text[name]).are_usual]
+    required = [*numbers, *(name for name in columns if Numerals(cells.text[name]).are_usual)]
     typed = _read_numbers(cells, free, required, saved, separator)
     for name in set(free) - set(typed):
         typed[name] = _infer(cells.text[name], saved, timezone)

@@ -10,6 +10,7 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.tables.frames import like, to_polars
+from plancast.tables.numbers import holds_numbers
 from plancast.tables.reading import match_names, read_table
 from plancast.tables.times import in_zone, parse_times
 
@@ -92,11 +93,11 @@ def stack_series(
     time, by
         The columns that are not series.
     series
-        The columns to stack. By default, all others that hold any value.
+        The columns to stack. By default, all others that hold numbers.
     """
     frame, index = to_polars(table), [*by, time]
     frame = frame.rename(match_names(frame.columns, [*index, *series]))
-    others = [column.name for column in frame.drop(index) if column.count()]
+    others = [column.name for column in frame.drop(index) if holds_numbers(column)]
     stacked = _stack(frame, series or others, index, SERIES, VALUE)
     return like(stacked.select(*by, SERIES, time, VALUE), table)
 
@@ -153,7 +154,7 @@ def _stack(
     frame: pl.DataFrame, names: Sequence[str], index: list[str], label: str, value: str
 ) -> pl.DataFrame:
     if not names:
-        raise DataError(f"The table has no values beside {index}. Check the file.")
+        raise DataError(f"The table has no numbers beside {index}. Check the file.")
     for name in names:
         if frame[name].count() and not frame[name].dtype.is_numeric():
             raise DataError(f"Column {name!r} is not numbers. Name it in by=, or drop it.")
