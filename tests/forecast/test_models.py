@@ -60,6 +60,12 @@ def test_known_column_of_each_type_is_used(model, kind):
     assert (fitted.predict(future=test)["y"] - test["y"]).abs().mean() < 1.5  # 3 if it is ignored
 
 
+def test_column_that_never_varied_has_no_effect():
+    table = weekly().with_columns(x=0)
+    fitted = forecaster(model="mixer", known="x").fit(table.filter(pl.col("t") < 77))
+    assert fitted.predict(future=table).equals(fitted.predict(future=table.with_columns(x=5)))
+
+
 @pytest.mark.parametrize("model", LEARNED)
 def test_undeclared_column_is_never_read_ahead(model):
     train, test = with_events("number")

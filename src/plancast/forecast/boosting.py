@@ -42,9 +42,8 @@ class Boosting(Method):
         self._weights = (weights / weights.sum()).astype(np.float32)
         held_out = self._examples(validation.data, validation.origins, _ROWS // 8)
         self._train(data, _ROUNDS, held_out)
-        self._rounds = (
-            max(self._booster.num_trees(), _PATIENCE) if self._booster and held_out else 0
-        )
+        if self._booster and held_out:
+            self._rounds = max(self._booster.num_trees(), _PATIENCE)
 
     def refit(self, data: Dataset) -> None:
         """Grow as many trees afresh, and some even if the validation period had no use for them."""
@@ -97,6 +96,7 @@ class Boosting(Method):
     def _examples(self, data: Dataset, origins: np.ndarray, rows: int) -> lightgbm.Dataset | None:
         """Return about `rows` steps drawn from the horizons of `origins`, if any is observed."""
         random, features, labels = np.random.default_rng(self.task.seed), [], []
+        rows = rows * 30 // max(30, data.known.shape[1] + data.past.shape[1])  # to bound memory
         cells = len(origins) * self.task.lead * data.panel.values.shape[1]
         for part in self.parts(data, origins):
             windows = Windows.at(data, origins[part], self.task)
@@ -119,9 +119,8 @@ class Boosting(Method):
         base, noise = baselines @ self._weights[:, None], windows.noise[samples]
         spans = [2, 4, season, 2 * season, 4 * season]
         drifts = np.column_stack([changes[:, -span:].mean(axis=1) for span in spans])
-        same_phase = np.maximum(
-            steps[:, None] % season - season * np.arange(1, 4), -values.shape[1]
-        )
+        same_phase = steps[:, None] % season - season * np.arange(1, 4)
+        same_phase = same_phase.clip(min=-values.shape[1])
         levels = [baselines, values[samples, -3:], values[samples[:, None], same_phase]]
         blocks = [
             windows.context.codes[samples],

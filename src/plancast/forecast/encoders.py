@@ -39,7 +39,8 @@ class Encoder:
         if kind := _measurable_kind(column):
             measures = _measure(column, clock)
             center, spread = float(np.nanmean(measures)), float(np.nanstd(measures))
-            return cls(column.name, kind, center, spread or 1.0)
+            # No effect was learned for a column that never varied, so it stays at 0.
+            return cls(column.name, kind, center, spread or np.inf)
         labels = column.drop_nulls().cast(pl.String)
         distinct = labels.unique()
         if len(distinct) > MAX_WORDS and _words(distinct).list.len().to_numpy().mean() > 2:

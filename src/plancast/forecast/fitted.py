@@ -45,10 +45,10 @@ class Fitted:
         method_class = method_named(options.model)
         lead = int(options.gap + options.horizon + clock_change(panel.calendar))
         seasons = choose_seasons(panel, options.seasons)
-        window = options.window or method_class.default_window
-        task = Task(
-            lead, window or choose_window(panel, seasons, lead), seasons, **options.training
+        window = (
+            options.window or method_class.default_window or choose_window(panel, seasons, lead)
         )
+        task = Task(lead, window, seasons, **asdict(options.settings))
 
         local = _on_local_clock(panel, panel.ends, task).panel
         data = Dataset.encode(local, Schema.fit(local, options.known, options.static))
@@ -64,6 +64,16 @@ class Fitted:
     def task(self) -> Task:
         """What the model was asked for."""
         return self.method.task
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a table of history must have."""
+        options = self.options
+        names = [*options.layout.names, *options.known, *options.static]
+        names += [encoder.name for role in self.schema.encoders.values() for encoder in role]
+        if isinstance(self.task.capacity, str):
+            names.append(self.task.capacity)
+        return list(dict.fromkeys(names))
 
     def forecast(
         self, panel: Panel, series: np.ndarray, origins: np.ndarray, method: Method | None = None
@@ -82,8 +92,11 @@ class Fitted:
         local_rows = clock.rows(rows)
         local_origins = local_rows.min(axis=1)
         data = Dataset.encode(clock.panel, self.schema)
-        forecasts = (method or self.method).forecast(data, local_origins)
-        bands = self.intervals.around(forecasts, data, local_origins, self.task)
+        method = method or self.method
+        bands = np.empty((3, len(origins), self.task.lead, len(panel.layout.targets)))
+        for part in method.parts(data, local_origins):
+            forecasts = method.predict(data, local_origins[part])
+            bands[:, part] = self.intervals.around(forecasts, data, local_origins[part], self.task)
 
         wanted = slice(self.options.gap, None)
         steps = (local_rows - local_origins[:, None])[:, wanted]

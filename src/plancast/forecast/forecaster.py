@@ -16,6 +16,7 @@ from plancast.forecast.fitted import Fitted
 from plancast.forecast.future import continued, next_origins, with_future
 from plancast.forecast.layout import Layout, Names, as_names, require_columns
 from plancast.forecast.limits import check_count
+from plancast.forecast.method import Settings
 from plancast.forecast.options import Options
 from plancast.forecast.panel import Panel
 from plancast.tables.frames import like, to_polars
@@ -107,12 +108,20 @@ class Forecaster:
     ) -> None:
         layout = Layout(as_names(target), time, as_names(by), timezone, aggregate, frequency)
         seasons = () if season is None else tuple(np.ravel(season).tolist())
-        training = {"impute": impute, "max_gap": max_gap, "capacity": capacity}
-        training |= {"steps": steps, "search": search}
-        training |= {"seed": seed, "threads": threads, "device": device, "precision": precision}
+        settings = Settings(
+            impute=impute,
+            max_gap=max_gap,
+            capacity=capacity,
+            steps=steps,
+            search=search,
+            seed=seed,
+            threads=threads,
+            device=device,
+            precision=precision,
+        )
         columns = as_names(known), as_names(static)
         self.options = Options(
-            layout, horizon, window, seasons, *columns, model, level, gap, every, training
+            layout, horizon, window, seasons, *columns, model, level, gap, every, settings
         )
         self._fitted: Fitted | None = None
         self._history = pl.DataFrame()  # each series' last rows, for `predict` without arguments
@@ -142,7 +151,7 @@ class Forecaster:
         self._fitted = Fitted.fit(panel, self.options)
         starts = np.maximum(panel.starts, panel.ends - 2 * self._fitted.task.memory)
         recent = panel.between(starts, panel.bounds[1:])
-        self._history = recent.to_table().filter(recent.present).select(self._needed_columns())
+        self._history = recent.to_table().filter(recent.present).select(self._fitted.columns)
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
         return self
 
@@ -165,8 +174,8 @@ class Forecaster:
         """
         fitted = self.fitted
         table = self._history if history is None else to_polars(history)
-        require_columns(table, self._needed_columns(), "history")
-        table = self.options.layout.tidy(table).select(self._needed_columns())
+        require_columns(table, fitted.columns, "history")
+        table = self.options.layout.tidy(table).select(fitted.columns)
         if future is not None:
             table = with_future(table, to_polars(future), fitted)
         panel = Panel.from_table(table, self.options.layout, fitted.calendar)
@@ -215,7 +224,10 @@ class Forecaster:
         bounds = [f"{name}_{side}" for name in layout.targets for side in ("min", "max")]
         require_columns(forecasts, layout.names + bounds, "forecasts")
         past = self._history if history is None else to_polars(history)
-        past = Panel.from_table(past, layout).to_table() if len(past) else forecasts.clear()
+        calendar = self._fitted.calendar if self._fitted else None
+        past = (
+            Panel.from_table(past, layout, calendar).to_table() if len(past) else forecasts.clear()
+        )
         return draw(forecasts, past, layout, max(4 * self.options.horizon, 48), series)
 
     def describe(self) -> dict[str, Any]:
@@ -268,23 +280,12 @@ class Forecaster:
         table, fitted, layout = to_polars(table), self._fitted, self.options.layout
         if fitted is None:
             return Backtest.prepare(self._panel(table), self.options, None, origins)
-        require_columns(table, self._needed_columns())
+        require_columns(table, fitted.columns)
         panel = Panel.from_table(table, layout, fitted.calendar)
         if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
-            panel = Panel.from_table(
-                continued(self._history, table, layout), layout, fitted.calendar
-            )
+            table = continued(self._history, table, layout)
+            panel = Panel.from_table(table, layout, fitted.calendar)
         return Backtest.prepare(panel, self.options, fitted, origins)
-
-    def _needed_columns(self) -> list[str]:
-        inputs = [each.name for role in self.fitted.schema.encoders.values() for each in role]
-        if isinstance(self.fitted.task.capacity, str):
-            inputs.append(self.fitted.task.capacity)
-        return list(
-            dict.fromkeys(
-                [*self.options.layout.names, *self.options.known, *self.options.static, *inputs]
-            )
-        )
 
     def _example(self) -> Any:
         """Return an empty table of the kind that `fit` was given, if its library is here."""

@@ -77,7 +77,7 @@ def _units(
 
 
 def _changes_and_level(history: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's mean change over a season, and its recent level or, if it has signs, 0."""
+    """Return each row's mean change over a season, and its recent level (0 if ever negative)."""
     season = task.seasons[0]
     recent = history[:, -max(2 * season, task.lead, 12) :]
     level = np.where((history < 0).any(axis=1), 0, observed_mean(recent, axis=1))
@@ -106,7 +106,10 @@ def _drift(validation: Validation, task: Task) -> np.ndarray:
 
 
 def _widths(scores: np.ndarray, level: float, cautious: float, season: int) -> np.ndarray:
-    """Return a width for each row of lead × origins, which holds NaN where there is no score."""
+    """Return a width for each row of lead × origins, which holds NaN where there is no score.
+
+    It is the conformal quantile for `level`, or the quantile `cautious` if that is higher.
+    """
     lead, needed = len(scores), math.ceil(3 / (1 - level))
     # Where a step has too few scores it borrows its neighbours', as if errors were a random walk's.
     growth = np.sqrt(1 + np.arange(lead) // season)

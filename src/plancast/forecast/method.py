@@ -17,8 +17,23 @@ if TYPE_CHECKING:
     from plancast.forecast.validation import Validation
 
 
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `Forecaster` that pass to the model unchanged."""
+
+    impute: str | None = None
+    max_gap: int | str | None = None
+    capacity: float | str | dict[str, float] | None = None
+    steps: int | None = None
+    search: bool = False
+    seed: int = 0
+    threads: int | None = None
+    device: str = "auto"
+    precision: str = "auto"
+
+
 @dataclass(frozen=True)
-class Task:
+class Task(Settings):
     """What a model is asked for, with every default settled.
 
     Attributes
@@ -29,22 +44,11 @@ class Task:
         How many steps before an origin a model reads.
     seasons
         The lengths of the seasons, shortest first; `(1,)` where there is none.
-
-    The others are `Forecaster`'s options.
     """
 
     lead: int
     window: int
     seasons: tuple[int, ...]
-    steps: int | None = None
-    seed: int = 0
-    threads: int | None = None
-    device: str = "auto"
-    precision: str = "auto"
-    search: bool = False
-    impute: str | None = None
-    max_gap: int | str | None = None
-    capacity: float | str | dict[str, float] | None = None
 
     @property
     def memory(self) -> int:

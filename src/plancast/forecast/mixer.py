@@ -140,7 +140,7 @@ class Mixer(Method):
                 budget=training.Budget(_EPOCHS, _PATIENCE),
                 label="mixer",
                 precision=training.Precision(
-                    self.device, self.task.precision, wide=self.shape.width >= 256
+                    self.device, self.task.precision, wide=self.shape.width >= 128
                 ),
                 max_gradient_norm=1.0,
                 averaging=100,

@@ -8,13 +8,14 @@ from plancast.errors import ModelError
 from plancast.forecast.catalogue import method_named
 from plancast.forecast.layout import Layout
 from plancast.forecast.limits import MAX_HORIZON, MAX_WINDOW, check_count
+from plancast.forecast.method import Settings
 
 CUTOFF, STEPS_AHEAD = "cutoff", "steps_ahead"
 
 
 @dataclass(frozen=True)
 class Options:
-    """See `Forecaster`. `training` holds the options that pass to the model's `Task` unchanged."""
+    """See `Forecaster`."""
 
     layout: Layout
     horizon: int
@@ -26,19 +27,19 @@ class Options:
     level: float
     gap: int
     every: int | None
-    training: dict[str, Any]
+    settings: Settings
 
     def __post_init__(self) -> None:
         check_count("horizon", self.horizon, 1, MAX_HORIZON)
         check_count("gap", self.gap, 0, MAX_HORIZON - self.horizon)
-        check_count("seed", self.training["seed"], 0, 2**31 - 1)
+        check_count("seed", self.settings.seed, 0, 2**31 - 1)
         for season in self.seasons:
             check_count("season", season, 1, MAX_WINDOW // 2)
         for name, value, most in (
             ("window", self.window, MAX_WINDOW),
             ("every", self.every, None),
-            ("steps", self.training["steps"], None),
-            ("threads", self.training["threads"], None),
+            ("steps", self.settings.steps, None),
+            ("threads", self.settings.threads, None),
         ):
             if value is not None:
                 check_count(name, value, 1, most)
@@ -53,7 +54,7 @@ class Options:
             n: ["lstm"] for n in ("impute", "max_gap", "capacity")
         }
         for name, models in owners.items():
-            if self.training[name] and self.model not in models:
+            if getattr(self.settings, name) and self.model not in models:
                 raise ModelError(
                     f"{name}= does not apply to model={self.model!r}. "
                     f"Leave it out, or choose model={models[0]!r}."
@@ -79,7 +80,8 @@ class Options:
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> "Options":
         """Take back the result of `to_tree`."""
-        return cls(**with_tuples(tree | {"layout": Layout(**with_tuples(tree["layout"]))}))
+        layout, settings = Layout(**with_tuples(tree["layout"])), Settings(**tree["settings"])
+        return cls(**with_tuples(tree | {"layout": layout, "settings": settings}))
 
 
 def with_tuples(tree: dict[str, Any]) -> dict[str, Any]:

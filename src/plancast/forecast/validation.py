@@ -8,8 +8,7 @@ from plancast.forecast.dataset import Dataset
 from plancast.forecast.method import Task
 from plancast.forecast.metrics import mean_change
 
-MAX_ORIGINS = 3_000
-_ENOUGH_ORIGINS = 100
+_ENOUGH_ORIGINS, _MOST_ORIGINS = 100, 3_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Validation:
         origins = np.repeat(panel.ends, held) - back
         if (in_step := back % (every or 1) == 0).sum() >= _ENOUGH_ORIGINS:
             origins = origins[in_step]
-        most = max(_ENOUGH_ORIGINS, min(MAX_ORIGINS, 50 * MAX_ORIGINS // lead))
+        most = max(_ENOUGH_ORIGINS, min(_MOST_ORIGINS, 150_000 // lead, 10**7 // task.memory))
         origins = np.sort(np.random.default_rng(task.seed).permutation(origins)[:most])
 
         scales = mean_change(data.history(origins, task.memory), task.seasons[0])

@@ -12,8 +12,8 @@ from plancast.forecast.metrics import mean_change, observed_mean
 from plancast.forecast.scaling import Scaler
 from plancast.forecast.validation import soften
 
-DETAIL = 384  # the most steps that are read one by one; baselines sum up the whole window
-RECENT = 6  # the steps of other columns that are read one by one
+_DETAIL = 384  # the most steps that are read one by one; baselines sum up the whole window
+_RECENT = 6  # the steps of other columns that are read one by one
 
 
 class Columns(NamedTuple):
@@ -66,7 +66,7 @@ class Windows:
         noise, span = sizes[:, :1], scaler.span + 1e-3
         changes = np.zeros_like(scaled)
         changes[:, season:] = (scaled[:, season:] - scaled[:, :-season]) / noise
-        values = _filled(scaled[:, -DETAIL:])
+        values = _filled(scaled[:, -_DETAIL:])
 
         targets = data.panel.values.shape[1]
         context, known = _context(data, origins, task), _known(data, origins, task)
@@ -74,9 +74,9 @@ class Windows:
         return cls(
             scaler,
             values,
-            observed=(~np.isnan(scaled[:, -DETAIL:])).astype(np.float32),
+            observed=(~np.isnan(scaled[:, -_DETAIL:])).astype(np.float32),
             noise=noise,
-            changes=_filled(changes[:, -DETAIL:]),
+            changes=_filled(changes[:, -_DETAIL:]),
             summary=np.log(np.hstack([sizes, span, noise * span], dtype=np.float32)) / 2 + 1,
             baselines=baselines(scaled, task.seasons, task.lead),
             context=_with_other_targets(context, values, targets),
@@ -138,7 +138,7 @@ def _context(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
     known = _split(data.before(data.known, origins, task.window), data.schema.levels("known"))
     window = np.concatenate([past.numbers, known.numbers], axis=2)
     mean, spread = _moments(window)
-    recent = ((window[:, -RECENT:] - mean) / spread).reshape(len(origins), -1)
+    recent = ((window[:, -_RECENT:] - mean) / spread).reshape(len(origins), -1)
     return Columns(
         _filled(np.hstack([static.numbers, recent])),
         np.hstack([static.codes, past.codes[:, -1]]),
@@ -165,7 +165,7 @@ def _known(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
 def _with_other_targets(context: Columns, values: np.ndarray, targets: int) -> Columns:
     if targets == 1:
         return context
-    recent = values[:, -RECENT:].reshape(len(values) // targets, -1).repeat(targets, axis=0)
+    recent = values[:, -_RECENT:].reshape(len(values) // targets, -1).repeat(targets, axis=0)
     which = np.arange(len(values))[:, None] % targets
     return Columns(np.hstack([context.numbers, recent]), np.hstack([context.codes, which]))
 

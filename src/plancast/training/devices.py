@@ -28,8 +28,8 @@ class Precision:
     ----------
     name
         "auto" is float16 on CUDA. On a CPU it is bfloat16 where the network is `wide` and the
-        processor has bfloat16 instructions, the one case in which that was measured to be
-        faster, and otherwise float32. Timing each run instead would let chance change results.
+        processor has bfloat16 instructions, which is where it was measured to be faster, and
+        otherwise float32. Timing each run instead would let chance change the results.
     """
 
     def __init__(self, device: torch.device, name: str = "auto", *, wide: bool = False) -> None:
