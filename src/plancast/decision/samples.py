@@ -1,0 +1,80 @@
+"""One call's data, checked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plancast.decision import values
+from plancast.decision.stage import Stage
+from plancast.decision.values import Values
+from plancast.errors import ModelError
+from plancast.tables.columns import is_tensor
+
+UNUSED = object()
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Forecasts, actuals and known data as samples × entries.
+
+    Attributes
+    ----------
+    keys
+        What the solver recognises each sample by, or None to go by position.
+    export
+        Makes a result a torch tensor if the caller gave any.
+    """
+
+    forecasts: Values
+    actuals: Values
+    known: Values
+    count: int
+    keys: np.ndarray | None
+    export: Callable[[Any], Any]
+
+
+def read_samples(
+    plan: Stage, assessment: Stage | None, forecasts: Any, actuals: Any, known: Any
+) -> Samples:
+    """Check a call's arguments. Pass UNUSED for one that the call does not take."""
+    assessed = assessment.inputs if assessment else []
+    predicted = [field for field in plan.inputs if field.role == "forecast"]
+    observed = [field for field in assessed if field.role in ("forecast", "actual")]
+    at_hand = list({f.name: f for f in plan.inputs + assessed if f.role == "known"}.values())
+    may_be_observed = list({f.name: f for f in observed + predicted}.values())
+
+    given = {
+        "forecasts": {} if forecasts is UNUSED else values.by_name(forecasts, predicted, "forecasts"),
+        "actuals": {} if actuals is UNUSED else values.by_name(actuals, observed, "actuals"),
+        "known": values.by_name(known, at_hand, "known"),
+    }
+    fields = {"forecasts": predicted, "actuals": may_be_observed, "known": at_hand}
+    read = {key: values.read(given[key], fields[key], key) for key in given}
+    for key in ("actuals", "known"):
+        values.require_in_domain(read[key], fields[key], key)
+    count = values.sample_count(**read)
+
+    export: Callable[[Any], Any] = _unchanged
+    if tensors := [given[k][name] for k in read for name in read[k] if is_tensor(given[k][name])]:
+        from plancast.decision.autograd import like
+
+        export = like(tensors)
+    facts = [*read["actuals"].values(), *read["known"].values()]
+    keys = values.sample_keys(facts, count) if read["actuals"] else None
+    return Samples(read["forecasts"], read["actuals"], read["known"], count, keys, export)
+
+
+def check_reduction(reduction: str, *others: str) -> None:
+    choices = ("none", "mean", "sum", *others)
+    if reduction not in choices:
+        raise ModelError(f"There is no reduction {reduction!r}. Choose one of {', '.join(choices)}.")
+
+
+def reduced(per_sample: Any, reduction: str) -> Any:
+    return per_sample if reduction == "none" else getattr(per_sample, reduction)()
+
+
+def _unchanged(result: Any) -> Any:
+    return result

@@ -1,0 +1,59 @@
+"""The derivative of the projection on a cone."""
+
+import math
+
+import numpy as np
+
+from plancast.solve.program import Cone
+
+DOMINATED = 1e-5  # a slack this much smaller than its dual, or the reverse, counts as zero
+
+
+def projection_derivative(cone: Cone, slack: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """The Jacobian at `slack - dual`, for a complementary pair of comparable scale."""
+    if cone.kind == "semidefinite":
+        return _semidefinite(slack - dual)
+    identity = np.eye(cone.size)
+    if np.linalg.norm(dual) <= DOMINATED * np.linalg.norm(slack):
+        return identity
+    if np.linalg.norm(slack) <= DOMINATED * np.linalg.norm(dual):
+        return 0 * identity
+
+    # On a smooth boundary: shrink by the curvature, and keep to the tangent plane.
+    shrink = np.linalg.inv(identity + _curvature(cone, slack, dual))
+    normal = shrink @ dual
+    return shrink - np.outer(normal, normal) / (dual @ normal)
+
+
+def _curvature(cone: Cone, slack: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """The Hessian of the convex function that describes the boundary, times its multiplier."""
+    hessian, tiny = np.zeros((cone.size, cone.size)), 1e-12 * np.linalg.norm(slack)
+    if cone.kind == "second-order":  # |rest| - first <= 0
+        radius = np.linalg.norm(slack[1:]) + tiny
+        direction = slack[1:] / radius
+        hessian[1:, 1:] = (np.eye(cone.size - 1) - np.outer(direction, direction)) / radius
+        return dual[0] * hessian
+    if cone.kind == "exponential":  # y exp(x / y) - z <= 0, whose slope in x is -dual[0]
+        y = max(slack[1], tiny)
+        direction = np.array([1, -slack[0] / y, 0])
+        return -dual[0] * np.outer(direction, direction) / y
+    # |last| - product of rest ** exponents <= 0
+    exponents, rest = np.array(cone.exponents), np.maximum(slack[:-1], tiny)
+    rates = exponents / rest
+    hessian[:-1, :-1] = np.diag(rates / rest) - np.outer(rates, rates)
+    return abs(dual[-1]) * np.prod(rest**exponents) * hessian
+
+
+def _semidefinite(point: np.ndarray) -> np.ndarray:
+    """The point is an upper triangle by columns, with off-diagonal entries times √2."""
+    order = math.isqrt(2 * len(point))
+    column, row = np.tril_indices(order)
+    basis, entries = np.zeros((len(point), order, order)), np.arange(len(point))
+    weight = np.where(row == column, 1, math.sqrt(0.5))
+    basis[entries, row, column] = basis[entries, column, row] = weight
+
+    values, vectors = np.linalg.eigh(np.tensordot(point, basis, 1))
+    positive, size = np.maximum(values, 0), np.abs(values) + np.finfo(float).tiny
+    damping = np.add.outer(positive, positive) / np.add.outer(size, size)
+    rotated = (vectors.T @ basis @ vectors).reshape(len(point), -1)
+    return (rotated * damping.ravel()) @ rotated.T

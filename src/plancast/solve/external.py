@@ -1,0 +1,125 @@
+"""Solve samples one at a time in another solver, each from a clean state."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from plancast.solve import sensitivity
+from plancast.solve.backends import clarabel, highs
+from plancast.solve.backends.result import Backend, Result
+from plancast.solve.backends.units import in_moderate_units
+from plancast.solve.pool import spread
+from plancast.solve.program import Instance, Program
+from plancast.solve.scaling import tie_weights, variable_units
+from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, Solution, Solver, Status
+
+
+class ExternalSolver(Solver):
+    """Calls a backend for each sample, and breaks an LP's ties as the simplex kernel does."""
+
+    def __init__(self, program: Program, backend: Backend, break_ties: bool) -> None:
+        super().__init__(program)
+        self._backend = backend
+        self._break_ties = break_ties and program.is_linear and not program.integer.any()
+
+    def _fill(
+        self, solution: Solution, keys: np.ndarray | None, columns: np.ndarray, threads: int
+    ) -> None:
+        self.fill_samples(solution, np.arange(len(solution.status)), columns, threads)
+
+    def fill_samples(
+        self, solution: Solution, samples: np.ndarray, columns: np.ndarray, threads: int
+    ) -> None:
+        """Solve only these samples of a batch."""
+
+        def task(worker: int, start: int, stop: int) -> None:
+            for sample in samples[start:stop]:
+                self._fill_sample(solution, sample, columns)
+
+        spread(task, len(samples), threads)
+        self.statistics.external += len(samples)
+
+    def adjoint(self, solution: Solution, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        in_costs, in_bounds = super().adjoint(solution, weights)
+        for sample in range(len(weights)):
+            gradients = sensitivity.adjoint(self.program, solution, sample, weights)
+            in_costs[sample], in_bounds[sample] = gradients
+        return in_costs, in_bounds
+
+    def _fill_sample(self, solution: Solution, sample: int, columns: np.ndarray) -> None:
+        parameters = solution.parameters[sample]
+        instance = self.program.instance(parameters)
+        result = solve_instance(self._backend, instance)
+        solution.status[sample] = result.status
+        if result.status != Status.OPTIMAL:
+            solution.objective[sample] = solution.x[sample] = np.nan
+            return
+
+        x, duals = result.x, result.duals
+        if self._break_ties:
+            x = self._preferred_optimum(instance, result)
+        x = np.clip(x, instance.lower[: len(x)], instance.upper[: len(x)])
+        x = np.where(instance.integer, np.rint(x), x) + 0.0  # adding zero turns -0 into 0
+        solution.x[sample] = x[columns]
+        solution.objective[sample] = instance.objective(x) + (self.program.offset @ parameters)[0]
+        if solution.duals.shape[1]:
+            if duals is None:
+                duals = _duals_with_integers_fixed(instance, x)
+            solution.duals[sample], solution.sides[sample] = duals, _sides(instance, x, duals)
+
+    @cached_property
+    def _ties(self) -> tuple[np.ndarray, np.ndarray]:
+        units = variable_units(self.program)
+        return tie_weights(self.program, units), units
+
+    def _preferred_optimum(self, instance: Instance, optimum: Result) -> np.ndarray:
+        """Minimise the tie weights over the face that the duals mark as optimal."""
+        assert optimum.duals is not None
+        weights, units = self._ties
+        columns, duals = len(instance.cost), optimum.duals * units
+        zero = max(min(1e-9 * np.abs(duals).max(), 1e-7), 1e-13 * np.abs(duals).max())
+        face = replace(
+            instance,
+            cost=weights[:columns] + weights[columns:] @ instance.matrix,
+            lower=np.where((duals < -zero) & (instance.upper < np.inf), instance.upper, instance.lower),
+            upper=np.where((duals > zero) & (instance.lower > -np.inf), instance.lower, instance.upper),
+        )
+        preferred = solve_instance(self._backend, face)
+        return preferred.x if preferred.status == Status.OPTIMAL else optimum.x
+
+
+def solve_instance(backend: Backend, instance: Instance) -> Result:
+    """Solve at any scale of data, and tell infeasible from unbounded."""
+    if (instance.lower > instance.upper).any():
+        return Result(Status.INFEASIBLE)
+    moderate, x_unit, dual_unit = in_moderate_units(instance)
+    status, x, duals = backend(moderate)
+    if status == Status.OPTIMAL:
+        return Result(status, x * x_unit, None if duals is None else duals * dual_unit)
+    if status == Status.FAILED or not instance.cost.any():
+        return Result(status)
+    feasibility = backend(replace(moderate, cost=np.zeros_like(instance.cost), quadratic=None))
+    return Result(Status.UNBOUNDED if feasibility.status == Status.OPTIMAL else feasibility.status)
+
+
+def _duals_with_integers_fixed(instance: Instance, x: np.ndarray) -> np.ndarray:
+    lower, upper, whole = instance.lower.copy(), instance.upper.copy(), instance.integer
+    lower[: len(x)][whole] = upper[: len(x)][whole] = x[whole]
+    fixed = replace(instance, lower=lower, upper=upper, integer=np.zeros_like(whole))
+    duals = solve_instance(highs.solve if fixed.is_linear else clarabel.solve, fixed).duals
+    return np.zeros(len(lower)) if duals is None else duals
+
+
+def _sides(instance: Instance, x: np.ndarray, duals: np.ndarray) -> np.ndarray:
+    """Which bound holds each variable: one whose slack is nil, or small beside its dual."""
+    value = instance.variables(x)
+    size, dual_size = np.abs(value).max() or 1.0, np.abs(duals).max() or 1.0
+    below, above = (value - instance.lower) / size, (instance.upper - value) / size
+    on_lower = below <= np.maximum(duals / dual_size, 1e-11)
+    on_upper = above <= np.maximum(-duals / dual_size, 1e-11)
+    sides = np.where(on_lower & (~on_upper | (duals >= 0)), AT_LOWER, on_upper * AT_UPPER)
+    for cone in instance.cones:
+        sides[len(x) :][cone.rows] = AT_LOWER
+    sides[: len(x)][instance.integer & (sides[: len(x)] == BASIC)] = AT_LOWER
+    return sides

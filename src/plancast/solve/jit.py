@@ -1,0 +1,45 @@
+"""How the numba kernels are compiled.
+
+Kernels allocate nothing, which lets numba drop its reference counting: that would otherwise
+cost more than the arithmetic on small programs. Indices are unsigned so that it also drops its
+test for negative ones.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    return numba.jit(function, nopython=True, nogil=True, cache=True, **_OPTIONS)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return numba.jit(function, nopython=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+@cache
+def _announce() -> None:
+    print("plancast: compiling its solver, once for this installation.", file=sys.stderr)
+
+
+class _Notice(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

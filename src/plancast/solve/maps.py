@@ -1,0 +1,128 @@
+"""Evaluate a program's data at a parameter vector, inside kernels.
+
+Most data are constants, so each map lists only the positions that move.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from plancast.solve.jit import kernel, subroutine
+
+INFINITE = 1e20  # as in HiGHS, a bound this large is no bound
+
+
+class Map(NamedTuple):
+    """A constant vector, and sparse linear forms that go to some of its positions."""
+
+    constant: np.ndarray
+    position: np.ndarray
+    start: np.ndarray
+    parameter: np.ndarray
+    weight: np.ndarray
+
+
+class Maps(NamedTuple):
+    cost: Map
+    offset: Map
+    entries: Map
+    lower: Map
+    upper: Map
+
+
+def moves(values: sp.csr_array) -> np.ndarray:
+    """Which rows of a linear map read a parameter other than the constant one."""
+    return np.diff(values[:, 1:].indptr) > 0
+
+
+def constant_part(values: sp.csr_array) -> np.ndarray:
+    return values[:, :1].toarray().ravel()
+
+
+def vector_map(values: sp.csr_array) -> Map:
+    moving = moves(values)
+    return _map(constant_part(values), np.flatnonzero(moving), values[moving])
+
+
+def bound_map(variable: np.ndarray, values: sp.csr_array, size: int, absent: float) -> Map:
+    """Map one side's limits. `absent` is the infinity that stands for no limit."""
+    moving, constant = moves(values), np.full(size, absent)
+    tighter = np.minimum if absent > 0 else np.maximum
+    tighter.at(constant, variable[~moving], constant_part(values)[~moving])
+    return _map(constant, variable[moving], values[moving])
+
+
+def _map(constant: np.ndarray, position: np.ndarray, forms: sp.csr_array) -> Map:
+    indices = (part.astype(np.uint32) for part in (position, forms.indptr, forms.indices))
+    return Map(constant, *indices, forms.data.astype(np.float64))  # type: ignore[call-arg]
+
+
+@subroutine
+def tolerance(magnitude: float, relative: float) -> float:
+    """The error to allow in numbers of this magnitude.
+
+    It is relative for small numbers, so that units do not matter. For large ones it stays at
+    HiGHS's 1e-7 as long as float64 can resolve that, so that they do not hide small ones.
+    """
+    return max(min(relative * magnitude, 1e-7), 1e-3 * relative * min(magnitude, INFINITE))
+
+
+@subroutine
+def form(source: Map, index: int, parameters: np.ndarray) -> float:
+    total = 0.0
+    for k in range(source.start[index], source.start[index + 1]):
+        total += source.weight[k] * parameters[source.parameter[k]]
+    return total
+
+
+@subroutine
+def evaluate(source: Map, parameters: np.ndarray, vector: np.ndarray) -> None:
+    """Update a vector that already holds the constants."""
+    for index in range(len(source.position)):
+        vector[source.position[index]] = form(source, index, parameters)
+
+
+@subroutine
+def _largest_term(source: Map, parameters: np.ndarray, variable: int) -> float:
+    """The largest term in the limits on a variable, or on all if it is negative."""
+    largest = 0.0
+    for index in range(len(source.position)):
+        if variable < 0 or source.position[index] == variable:
+            for k in range(source.start[index], source.start[index + 1]):
+                largest = max(largest, abs(source.weight[k] * parameters[source.parameter[k]]))
+    return largest
+
+
+@kernel
+def evaluate_bounds(
+    below: Map, above: Map, parameters: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> bool:
+    """Update bounds that already hold the constants; return False where they truly cross.
+
+    Parameters are often another program's solution, so bounds that cross by its round-off are
+    closed up instead.
+    """
+    for positions in (below.position, above.position):
+        for j in positions:
+            lower[j], upper[j] = below.constant[j], above.constant[j]
+    for index, j in enumerate(below.position):
+        lower[j] = max(lower[j], form(below, index, parameters))
+    for index, j in enumerate(above.position):
+        upper[j] = min(upper[j], form(above, index, parameters))
+
+    noise = -1.0
+    for positions in (below.position, above.position):
+        for j in positions:
+            if lower[j] <= upper[j]:
+                continue
+            if noise < 0:
+                terms = _largest_term(below, parameters, -1), _largest_term(above, parameters, -1)
+                noise = min(1e-7 * max(terms), max(1e-6, 1e-13 * max(terms)))
+            if lower[j] - upper[j] > noise:
+                own = np.int64(j)
+                terms = _largest_term(below, parameters, own), _largest_term(above, parameters, own)
+                if lower[j] - upper[j] > 1e-7 * max(terms):
+                    return False
+            lower[j] = upper[j] = max(upper[j], below.constant[j])
+    return True

@@ -1,0 +1,45 @@
+"""Spread a batch over threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from itertools import pairwise
+
+
+@cache
+def _executor(helpers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(helpers, thread_name_prefix="plancast")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool without its threads
+    os.register_at_fork(after_in_child=_executor.cache_clear)
+
+
+def spread(task: Callable[[int, int, int], None], count: int, threads: int, step: int = 1) -> None:
+    """Call `task(worker, start, stop)` on pieces that cover `range(count)`.
+
+    Pieces start at multiples of `step`, and shrink so that the threads finish together.
+    """
+    if threads == 1 or count <= step:
+        task(0, 0, count)
+        return
+
+    edges = [0]
+    while edges[-1] < count:
+        steps = max(1, (count - edges[-1]) // (2 * threads * step))
+        edges.append(min(count, edges[-1] + steps * step))
+    pieces = iter(list(pairwise(edges)))
+
+    def work(worker: int) -> None:
+        for start, stop in pieces:
+            task(worker, start, stop)
+
+    helpers = [_executor(threads - 1).submit(work, worker) for worker in range(1, threads)]
+    try:
+        work(0)
+    finally:
+        list(pieces)  # after an error or Ctrl-C, leave the helpers nothing more to start
+        wait(helpers)
+    for helper in helpers:
+        helper.result()

@@ -1,0 +1,177 @@
+"""The kernels that run over a batch of samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plancast.solve.jit import kernel, subroutine
+from plancast.solve.maps import Map, Maps, evaluate, evaluate_bounds, form
+from plancast.solve.simplex.branching import Tree, branch_and_bound, round_bounds
+from plancast.solve.simplex.factorise import factorise
+from plancast.solve.simplex.factors import FRESH, IN_USE
+from plancast.solve.simplex.optimise import Workspace, optimise
+from plancast.solve.simplex.state import GAVE_UP, Matrix, finite_side, price
+from plancast.solve.simplex.store import (
+    ANCHOR,
+    CERTIFIED,
+    NOTHING,
+    Slots,
+    copy,
+    copy_factors,
+    factors_in,
+)
+from plancast.solve.solver import BASIC
+
+# A sample with no basis of its own starts from the one before it, but at each multiple of this
+# from the anchor. Threads split a batch only there, so their number changes no pivot.
+CHAIN = 32
+
+
+class Batch(NamedTuple):
+    """A kernel's view of a `Solution`, with the steps that each sample took."""
+
+    parameters: np.ndarray
+    slots: np.ndarray
+    columns: np.ndarray
+    steps: np.ndarray
+    objective: np.ndarray
+    x: np.ndarray
+    duals: np.ndarray
+    sides: np.ndarray
+
+
+@kernel
+def solve_batch(
+    maps: Maps,
+    units: np.ndarray,
+    work: Workspace,
+    tree: Tree,
+    slots: Slots,
+    batch: Batch,
+    break_ties: bool,
+    start: int,
+    stop: int,
+) -> int:
+    """Solve the samples from `start` to `stop`, and return the length of the longest LU."""
+    point, factors = work.point, work.factors
+    matrix_moves, has_integers = len(maps.entries.position) > 0, len(tree.integers) > 0
+    duals_hold = not (matrix_moves or len(maps.cost.position) or has_integers)
+    can_chain, longest = False, 0
+    for sample in range(start, stop):
+        parameters, slot = batch.parameters[sample], batch.slots[sample]
+        evaluate(maps.cost, parameters, work.cost)
+        _evaluate_matrix(maps.entries, parameters, work.matrix)
+        for j in tree.integers:
+            point.lower[j], point.upper[j] = maps.lower.constant[j], maps.upper.constant[j]
+        is_possible = evaluate_bounds(maps.lower, maps.upper, parameters, point.lower, point.upper)
+        if not (is_possible and round_bounds(tree, point.lower, point.upper)):
+            batch.steps[sample] = GAVE_UP
+            continue
+
+        has_own, certified = slot >= 0 and slots.state[slot] != NOTHING, True
+        if has_own or not can_chain or sample % CHAIN == 0:
+            origin = slot if has_own else np.int64(ANCHOR)
+            certified = slots.state[origin] == CERTIFIED
+            copy(slots.side[origin], point.side, len(point.side))
+            copy_factors(factors_in(slots, origin), factors)
+        if matrix_moves:
+            factors.length[IN_USE] = -1
+        for j in tree.integers:
+            point.side[j] = finite_side(point.side[j], point.lower[j], point.upper[j])
+
+        is_stored = has_own and duals_hold and factors.length[IN_USE] >= 0
+        steps = optimise(work, certified and duals_hold, break_ties)
+        longest = max(longest, factors.length[FRESH])
+        if steps >= 0 and slot >= 0 and not (is_stored and steps == 0):
+            _keep(work, slots, slot, matrix_moves)
+        if steps >= 0 and has_integers:
+            more = branch_and_bound(work, tree, break_ties)
+            steps = steps + more if more >= 0 else GAVE_UP
+        batch.steps[sample], can_chain = steps, steps >= 0
+        if steps >= 0:
+            _report(maps.offset, units, work, batch, sample)
+    return longest
+
+
+@kernel
+def adjoint_batch(
+    entries: Map,
+    units: np.ndarray,
+    work: Workspace,
+    slots: Slots,
+    batch: Batch,
+    weights: np.ndarray,
+) -> None:
+    """Write in `batch.duals` the gradient of `weights · x` in the bounds that variables rest on.
+
+    These are the reduced costs of `weights`. `batch.steps` is GAVE_UP where there is no basis.
+    """
+    objective, reduced = work.scratch.by_variable, work.scratch.reduced
+    for sample, slot in enumerate(batch.slots):
+        side, factors = batch.sides[sample], work.factors
+        _evaluate_matrix(entries, batch.parameters[sample], work.matrix)
+        # Later solves may have changed or evicted the slot.
+        is_kept = 0 <= slot < len(slots.state) and slots.factors.length[slot, IN_USE] >= 0
+        if is_kept and _same_basis(slots.side[slot], side):
+            factors = factors_in(slots, slot)
+        elif not factorise(work.matrix, side, factors, work.elimination):
+            batch.steps[sample] = GAVE_UP
+            continue
+        for j in range(len(objective)):
+            objective[j] = weights[sample, j] * units[j] if j < weights.shape[1] else 0.0
+        price(work.matrix, factors, objective, work.scratch.by_row, reduced)
+        _unscale_duals(reduced, side, units, batch.duals[sample])
+
+
+@subroutine
+def _evaluate_matrix(entries: Map, parameters: np.ndarray, matrix: Matrix) -> None:
+    if len(entries.position):
+        evaluate(entries, parameters, matrix.entry)
+        for k, place in enumerate(matrix.row_order):
+            matrix.row_entry[k] = matrix.entry[place]
+
+
+@subroutine
+def _keep(work: Workspace, slots: Slots, slot: int, matrix_moves: bool) -> None:
+    kept, side = factors_in(slots, slot), work.point.side
+    copy(side, slots.side[slot], len(side))
+    slots.state[slot] = CERTIFIED
+    if not matrix_moves:
+        if work.factors.length[FRESH] <= len(kept.target) < work.factors.length[IN_USE]:
+            factorise(work.matrix, side, work.factors, work.elimination)
+        copy_factors(work.factors, kept)
+
+
+@subroutine
+def _report(offset: Map, units: np.ndarray, work: Workspace, batch: Batch, sample: int) -> None:
+    lower, upper, side, value = work.point
+    objective = offset.constant[0]
+    if len(offset.position):
+        objective = form(offset, np.int64(0), batch.parameters[sample])
+    for j in range(len(value) - len(work.scratch.by_row)):
+        objective += work.cost[j] * value[j]
+    batch.objective[sample] = objective
+    for index, column in enumerate(batch.columns):
+        k = np.uint64(column)
+        batch.x[sample, index] = min(max(value[k], lower[k]), upper[k]) * units[k] + 0.0
+    if batch.duals.shape[1]:
+        if work.factors.length[IN_USE] >= 0:  # otherwise the solve pivoted, and so has priced
+            price(work.matrix, work.factors, work.cost, work.scratch.by_row, work.reduced)
+        _unscale_duals(work.reduced, side, units, batch.duals[sample])
+        copy(side, batch.sides[sample], len(side))
+
+
+@subroutine
+def _unscale_duals(
+    reduced: np.ndarray, side: np.ndarray, units: np.ndarray, duals: np.ndarray
+) -> None:
+    for j in range(len(side)):
+        duals[j] = 0.0 if side[j] == BASIC else reduced[j] / units[j]
+
+
+@subroutine
+def _same_basis(first: np.ndarray, second: np.ndarray) -> bool:
+    differences = 0
+    for j in range(len(first)):
+        differences += (first[j] == BASIC) != (second[j] == BASIC)
+    return differences == 0

@@ -1,0 +1,123 @@
+"""Solve one LP from a given basis, and certify the answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plancast.solve.jit import subroutine
+from plancast.solve.maps import tolerance
+from plancast.solve.program import Program
+from plancast.solve.simplex.dual import dual_simplex
+from plancast.solve.simplex.factorise import Elimination, factorise, new_elimination
+from plancast.solve.simplex.factors import IN_USE, Factors, empty_factors
+from plancast.solve.simplex.primal import primal_simplex
+from plancast.solve.simplex.state import (
+    GAVE_UP,
+    Matrix,
+    Point,
+    Scratch,
+    is_certified,
+    largest,
+    new_matrix,
+    place,
+    within_bounds,
+)
+from plancast.solve.solver import BASIC
+
+# The relative tolerance of each attempt. All but the first start from fresh factors.
+TOLERANCES = (1e-11, 1e-11, 1e-9)
+
+
+class Workspace(NamedTuple):
+    """All that one thread needs to solve a scaled program."""
+
+    matrix: Matrix
+    factors: Factors
+    elimination: Elimination
+    point: Point
+    scratch: Scratch
+    cost: np.ndarray
+    reduced: np.ndarray
+    ties: np.ndarray
+    movable: np.ndarray
+
+
+def new_workspace(program: Program, ties: np.ndarray) -> Workspace:
+    rows, entries, variables = program.rows, len(program.matrix.row), len(ties)
+    nodes = entries + min(rows * rows, 50 * entries, 2**22) + rows
+    maps = program.maps
+    return Workspace(
+        matrix=new_matrix(program),
+        factors=empty_factors(rows, nodes + entries + 8 * rows + 128),
+        elimination=new_elimination(rows, program.columns, nodes),
+        point=Point(
+            maps.lower.constant.copy(),
+            maps.upper.constant.copy(),
+            side=np.zeros(variables, dtype=np.int8),
+            value=np.zeros(variables),
+        ),
+        scratch=Scratch(
+            by_row=np.zeros(rows),
+            column=np.zeros(rows),
+            by_variable=np.zeros(variables),
+            reduced=np.zeros(variables),
+            chosen=np.zeros(variables + 1, dtype=np.uint32),
+        ),
+        cost=np.concatenate([maps.cost.constant, np.zeros(rows)]),
+        reduced=np.zeros(variables),
+        ties=ties,
+        movable=np.zeros(variables, dtype=bool),
+    )
+
+
+@subroutine
+def optimise(work: Workspace, dual_certified: bool, break_ties: bool) -> int:
+    """Reach a certified optimum, and return the number of steps, or a negative verdict.
+
+    `dual_certified` says that the basis passed the dual check for these very costs and this
+    matrix. If it is still feasible, it is then optimal, and `work.reduced` is not computed.
+    """
+    matrix, factors, point, scratch = work.matrix, work.factors, work.point, work.scratch
+    total = 0
+    for attempt, relative in enumerate(TOLERANCES):
+        needs_factors = attempt > 0 or factors.length[IN_USE] < 0
+        if needs_factors and not factorise(matrix, point.side, factors, work.elimination):
+            break
+        place(matrix, factors, point, scratch.by_row)
+        allowed = tolerance(largest(point.value), relative)
+        steps = 0
+        if not within_bounds(point, allowed):
+            steps = dual_simplex(
+                matrix, factors, work.elimination, point, scratch, work.cost, work.ties, allowed / 2
+            )
+            if steps < GAVE_UP:
+                return steps
+        if steps > 0 or attempt > 0 or not dual_certified:
+            more = _minimise(work, break_ties, allowed, relative) if steps >= 0 else GAVE_UP
+            steps = steps + more if more >= 0 else GAVE_UP
+        total += max(steps, 0) + (attempt > 0)
+        if steps >= 0 and is_certified(matrix, point, scratch.by_row, relative):
+            return total
+    return GAVE_UP
+
+
+@subroutine
+def _minimise(work: Workspace, break_ties: bool, allowed: float, relative: float) -> int:
+    """Minimise the cost, and then the tie weights over the optimal face."""
+    movable, side = work.movable, work.point.side
+    for j in range(len(movable)):
+        movable[j] = True
+    cost, reduced, total = work.cost, work.reduced, 0
+    for _ in range(2):
+        parts = work.matrix, work.factors, work.elimination, work.point, work.scratch
+        steps = primal_simplex(*parts, cost, reduced, movable, allowed, relative)
+        if steps < 0:
+            return steps
+        total += steps
+        tied = 0
+        for j in range(len(movable)):
+            tied += movable[j] & (side[j] != BASIC)
+        if not (break_ties and tied):
+            break
+        cost, reduced = work.ties, work.scratch.reduced
+    return total

@@ -1,0 +1,145 @@
+"""Run the kernel over a batch, and hand HiGHS whatever it cannot certify."""
+
+import threading
+
+import numpy as np
+
+from plancast.solve import sensitivity
+from plancast.solve.backends import highs
+from plancast.solve.external import ExternalSolver
+from plancast.solve.pool import spread
+from plancast.solve.program import Program
+from plancast.solve.scaling import scaled, tie_weights, variable_units
+from plancast.solve.simplex.batch import CHAIN, Batch, adjoint_batch, solve_batch
+from plancast.solve.simplex.branching import Tree, new_tree
+from plancast.solve.simplex.optimise import Workspace, new_workspace
+from plancast.solve.simplex.state import GAVE_UP
+from plancast.solve.simplex.store import ANCHOR, NO_SLOT, NOTHING, UNCERTIFIED, Store
+from plancast.solve.solver import Solution, Solver
+
+WORTH_A_THREAD = 50_000  # samples times size, below which waking a thread costs more than it saves
+
+
+class SimplexSolver(Solver):
+    """Re-solves an LP, or an easy MILP, from each sample's own last basis.
+
+    Choose it whenever the same samples come again with data that moved a little.
+
+    Parameters
+    ----------
+    break_ties
+        Whether the optimal point matters, and not only the objective.
+    memory
+        The bytes that kept bases may take.
+    """
+
+    def __init__(self, program: Program, break_ties: bool, memory: int) -> None:
+        super().__init__(program)
+        self._units = variable_units(program)
+        self._scaled = scaled(program, self._units)
+        self._ties = tie_weights(program, self._units) * self._units
+        self._break_ties = break_ties
+        self._size = len(self._units) + len(program.matrix.row)
+        self._store = Store(program.rows, len(self._units), memory)
+        self._authority = ExternalSolver(program, highs.solve, break_ties)
+        self._workspaces: list[tuple[Workspace, Tree]] = []
+        self._lock = threading.Lock()
+        lower, upper = program.maps.lower.constant, program.maps.upper.constant
+        self._constants_cross = bool((lower > upper).any())
+        self._has_integers = bool(program.integer.any())
+        self._needed_width = 0
+
+    def _fill(
+        self, solution: Solution, keys: np.ndarray | None, columns: np.ndarray, threads: int
+    ) -> None:
+        count = len(solution.parameters)
+        batch = _batch(solution, np.full(count, NO_SLOT), columns, solution.duals)
+        with self._lock:
+            if self._has_anchor(batch):
+                batch.slots[:] = self._store.find(np.arange(count) if keys is None else keys)
+                self._run(batch, threads if count * self._size > WORTH_A_THREAD else 1)
+            solution.slots = batch.slots
+            self._count(batch.steps)
+            failed = np.flatnonzero(batch.steps < 0)
+            if not self._has_integers:
+                failed = np.array([s for s in failed if not self._restart(batch, s)], dtype=int)
+        if len(failed):
+            self._authority.fill_samples(solution, failed, columns, threads)
+
+    def adjoint(self, solution: Solution, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        assert solution.slots is not None
+        in_costs, in_bounds = np.zeros_like(solution.x), np.empty_like(solution.duals)
+        batch = _batch(solution, solution.slots, self._all_columns, in_bounds)
+        batch.steps[:] = 0
+        with self._lock:
+            work, entries = self._workspace(0)[0], self._scaled.maps.entries
+            adjoint_batch(entries, self._units, work, self._store.slots, batch, weights)
+        for sample in np.flatnonzero(batch.steps < 0):
+            _, in_bounds[sample] = sensitivity.adjoint(self.program, solution, sample, weights)
+        return in_costs, in_bounds
+
+    def _run(self, batch: Batch, threads: int) -> None:
+        self._workspace(threads - 1)
+        longest = [0]
+
+        def task(worker: int, start: int, stop: int) -> None:
+            longest.append(self._run_piece(batch, worker, start, stop))
+
+        all_known = threads > 1 and batch.slots.min() >= 0 and self._states(batch).all()
+        spread(task, len(batch.steps), threads, step=8 if all_known else CHAIN)
+        self._needed_width = max(self._needed_width, *longest)
+
+    def _states(self, batch: Batch) -> np.ndarray:
+        return self._store.slots.state[batch.slots]
+
+    def _run_piece(self, batch: Batch, worker: int, start: int, stop: int) -> int:
+        program = self._scaled.maps, self._units
+        state = *self._workspace(worker), self._store.slots
+        return solve_batch(*program, *state, batch, self._break_ties, start, stop)
+
+    def _workspace(self, worker: int) -> tuple[Workspace, Tree]:
+        while len(self._workspaces) <= worker:
+            tree = new_tree(self.program.integer, self._size)
+            self._workspaces.append((new_workspace(self._scaled, self._ties), tree))
+        return self._workspaces[worker]
+
+    def _has_anchor(self, batch: Batch) -> bool:
+        """Take the first basis from HiGHS, and size the store's slots by its factors."""
+        state = self._store.slots.state
+        if state[ANCHOR] == NOTHING and self._anchor_at(batch.parameters[0]):
+            self._needed_width = self._run_piece(batch, 0, 0, 1)
+        has_anchor = state[ANCHOR] != NOTHING
+        if has_anchor and not len(self.program.maps.entries.position):
+            self._store.fit(self._needed_width)
+        return has_anchor
+
+    def _anchor_at(self, parameters: np.ndarray) -> bool:
+        side = None if self._constants_cross else highs.basis(self.program.instance(parameters))
+        if side is not None:
+            self._store.slots.side[ANCHOR], self._store.slots.state[ANCHOR] = side, UNCERTIFIED
+        return side is not None
+
+    def _restart(self, batch: Batch, sample: int) -> bool:
+        """Solve one sample again from the basis that HiGHS finds for it."""
+        if batch.slots[sample] >= 0:
+            self._store.slots.state[batch.slots[sample]] = NOTHING
+        if self._anchor_at(batch.parameters[sample]):
+            self._run_piece(batch, 0, sample, sample + 1)
+        return batch.steps[sample] >= 0
+
+    def _count(self, steps: np.ndarray) -> None:
+        statistics, solved = self.statistics, steps[steps >= 0]
+        statistics.external += len(steps) - len(solved)
+        statistics.pivots += int(solved.sum())
+        if self._has_integers:
+            statistics.branched += len(solved)
+        else:
+            pivoted = int(np.count_nonzero(solved))
+            statistics.pivoted += pivoted
+            statistics.checked += len(solved) - pivoted
+
+
+def _batch(solution: Solution, slots: np.ndarray, columns: np.ndarray, duals: np.ndarray) -> Batch:
+    steps = np.full(len(slots), GAVE_UP)
+    results = solution.objective, solution.x, duals, solution.sides
+    return Batch(solution.parameters, slots, columns, steps, *results)
