@@ -266,3 +266,26 @@ def test_plancast_predictors(kind):
     embed.optimize(scip)
     expected = model.predict({"a": [0.3], "b": [-0.6]})["demand"]
     assert added.output_values.ravel() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tightening_from_a_poor_start_keeps_the_optimum(seed, monkeypatch, tmp_path):
+    monkeypatch.setattr("plancast.embed.search.WALKS", 1 + seed % 3)
+    monkeypatch.setattr("plancast.embed.subdivision.FEW_NEURONS", 0)
+    activation = [nn.ReLU, nn.LeakyReLU][seed % 2]
+    first, second = (
+        network(*sizes, seed=seed, activation=activation) for sizes in [(3, 8, 6, 2), (2, 5, 1)]
+    )
+    scip, x = host(2)
+    x.append(scip.addVar(vtype="IC"[seed // 4 % 2], lb=-3, ub=3))
+    middle = embed.add_predictor_constr(scip, first, x).output[0]
+    last = embed.add_predictor_constr(scip, second, middle).output[0, 0]
+    scip.addCons(middle[0] == float(first(torch.tensor([1.0, -1, 1]).double())[0]))
+    scip.addCons(x[0] + x[1] <= 1)
+    scip.setObjective(10 * last + middle[1] + 0.01 * x[2], "maximize")
+    scip.writeProblem(str(tmp_path / "model.cip"), verbose=False)
+    embed.optimize(scip)
+    written, _ = host(0)
+    written.readProblem(str(tmp_path / "model.cip"))
+    written.optimize()
+    assert scip.getObjVal() == pytest.approx(written.getObjVal(), abs=1e-5)

@@ -1,6 +1,6 @@
 """The linear relaxation of a host model and its predictors, for search and bound tightening."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import highspy
 import numpy as np
@@ -19,6 +19,13 @@ class Host:
     cost: np.ndarray  # to be minimised
     rows: Rows
     linear: bool  # whether those are all of its constraints
+
+    def with_bounds_as_rows(self, columns: np.ndarray) -> "Host":
+        bounds, rows = Bounds(*(end.copy() for end in self.bounds)), Rows()
+        for column in columns[np.isfinite(bounds).any(axis=0)[columns]]:
+            rows.add([column], [1], bounds.lower[column], bounds.upper[column])
+        bounds.lower[columns], bounds.upper[columns] = -np.inf, np.inf
+        return replace(self, bounds=bounds, rows=self.rows + rows)
 
 
 class Relaxation:

@@ -62,8 +62,7 @@ class Search:
         width = np.where(finite, upper, 0) - np.where(finite, lower, 0)
         points = np.clip(np.where(finite, lower, 0) + (1.4 * shares - 0.2) * width, lower, upper)
         self.program.fill(points)
-        outside = np.abs(points - np.clip(points, *self.host.bounds)).sum(axis=1)
-        cost, violation = points @ self.host.cost, self._violation(points) + outside
+        cost, violation = points @ self.host.cost, self._violation(points)
         merit = cost / (cost.std() or 1) + violation / (violation.std() or 1)
         return points[np.argsort(merit)[:WALKS]]
 

@@ -59,6 +59,7 @@ def _prepare(scip: Any, guests: Guests) -> dict[str, Any]:
     """Give SCIP a start, if one is found, and return the parameters that suit the model."""
     program = guests.program
     host, variables = guests.read_host()
+    host = host.with_bounds_as_rows(program.defined())  # so that the search may cross them
     bounds = Bounds(*(end.copy() for end in host.bounds))
     program.narrow(bounds)
     links = link(program.blocks, bounds)
@@ -92,9 +93,6 @@ def _settings(networks: bool, started: bool) -> dict[str, Any]:
     scratch.setHeuristics(SCIP_PARAMSETTING.OFF if started else SCIP_PARAMSETTING.FAST)
     scratch.setPresolve(SCIP_PARAMSETTING.FAST)
     scratch.setParams({"conflict/enable": False, "presolving/maxrestarts": 0})
-    if started:  # what is left is mostly proof, and depth first reuses each LP's basis
-        scratch.setParam("nodeselection/dfs/stdpriority", 1_000_000)
-        scratch.setParam("branching/relpscost/maxreliable", 1)
     if not networks:  # strong branching costs too much on the trees' degenerate LPs
         scratch.setParam("branching/pscost/priority", 100_000)
     return dict(scratch.getParams().items() - _defaults().items())

@@ -16,7 +16,7 @@ from plancast.embed.formulations.program import Bounds, Definition, Linear, Prog
 from plancast.embed.relaxation import SLACK, Host
 
 MOST_INPUTS, MOST_ROWS = 12, 40
-MOST_BOXES, BATCH = 12_000, 256
+MOST_BOXES, BATCH = 4000, 256
 WORK = 1.5e9  # boxes × neurons², about two seconds
 FEW_NEURONS = 12  # with no more open signs than this, branching is quicker
 
@@ -134,12 +134,9 @@ class _Division:
 
 def _rows(program: Program, host: Host, cutoff: float) -> Linear:
     """The cutoff, the host's rows and its bounds on outputs, each as a value that is at most 0."""
-    outputs = np.concatenate([b.columns for b in program.blocks if isinstance(b, Definition)])
-    size = len(host.cost)
-    matrix = sparse.vstack([host.rows.matrix(size), sparse.eye_array(size, format="csr")[outputs]])
-    lower = np.r_[host.rows.lower, host.bounds.lower[outputs]]
-    upper = np.r_[host.rows.upper, host.bounds.upper[outputs]]
-    sides = np.r_[cutoff, upper, -lower]
+    rows = host.with_bounds_as_rows(program.defined()).rows
+    matrix = rows.matrix(len(host.cost))
+    sides = np.r_[cutoff, rows.upper, np.negative(rows.lower)]
     # Rows past the limit are not needed: their number alone rules the method out.
     kept = np.flatnonzero(np.isfinite(sides))[: MOST_ROWS + 1]
     weights = sparse.vstack([sparse.csr_array([host.cost]), matrix, -matrix], "csr")[kept].toarray()

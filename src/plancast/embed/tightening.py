@@ -12,7 +12,7 @@ from plancast.embed.relaxation import SLACK, Host, Relaxation
 from plancast.embed.subdivision import subdivide
 
 ROUNDS = 8
-WORTHWHILE = 0.3  # the share of the neurons' ranges that a round must remove to earn another
+WORTHWHILE = 0.1  # the share of the neurons' ranges that a round must remove to earn another
 WORK = 1e9  # a few seconds
 PRIMAL_SIMPLEX = 4  # only the costs change between solves
 

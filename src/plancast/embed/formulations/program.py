@@ -178,6 +178,10 @@ class Program:
         self.blocks.append(Definition(columns, value))
         return columns
 
+    def defined(self) -> np.ndarray:
+        """The columns that `define` has set, among them the predictors' outputs."""
+        return np.concatenate([b.columns for b in self.blocks if isinstance(b, Definition)])
+
     def bounds(self) -> Bounds:
         return Bounds(np.array(self.lower, dtype=float), np.array(self.upper, dtype=float))
 
