@@ -39,7 +39,9 @@ def compile_problem(problem: cp.Problem, parameters: list[cp.Parameter]) -> Comp
     position = np.zeros(stuffed.total_param_size + 1, dtype=int)
     for parameter, start in zip(parameters, starts, strict=False):
         if (column := stuffed.param_id_to_col.get(parameter.id)) is not None:
-            position[column : column + parameter.size] = row_major(parameter.shape).argsort() + start
+            position[column : column + parameter.size] = (
+                row_major(parameter.shape).argsort() + start
+            )
 
     def entries(tensor: Any, height: int) -> Entries:
         """Each row of a tensor is one entry of a matrix with that height."""

@@ -31,7 +31,9 @@ class Optimum(torch.autograd.Function):
         gradient = stage.gradient(solver, solution, in_objective.numpy(), in_outputs.numpy())
         in_inputs = (
             torch.from_numpy(gradient[:, span]) if is_needed else None
-            for span, is_needed in zip(stage.spans.values(), context.needs_input_grad[3:], strict=True)
+            for span, is_needed in zip(
+                stage.spans.values(), context.needs_input_grad[3:], strict=True
+            )
         )
         return None, None, None, *in_inputs
 

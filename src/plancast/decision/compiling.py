@@ -26,7 +26,9 @@ def compile_stages(plan: cp.Problem, assess: cp.Problem) -> tuple[Stage, Stage]:
                 "Write Decision(cp.Problem(cp.Minimize(cost), constraints))."
             )
     # What the plan already ensures need not be checked again, with the solver's round-off in it.
-    ensured = {c.id for c in plan.constraints if all(isinstance(x, Policy | Known) for x in _leaves(c))}
+    ensured = {
+        c.id for c in plan.constraints if all(isinstance(x, Policy | Known) for x in _leaves(c))
+    }
     assess = cp.Problem(assess.objective, [c for c in assess.constraints if c.id not in ensured])
     planned, assessed = _leaves(plan), _leaves(assess, Policy)
     fields = _fields(planned, assessed)

@@ -143,7 +143,9 @@ class Decision:
         every = self.planning.inputs + self.planning.outputs + self.assessment.inputs
         return {field.name: field for field in every if field.role == role}
 
-    def plan(self, forecasts: Any = None, *, known: Any = None, threads: int | None = None) -> Plans:
+    def plan(
+        self, forecasts: Any = None, *, known: Any = None, threads: int | None = None
+    ) -> Plans:
         """Choose the policies for each sample. A plan depends on its own sample's values alone."""
         samples = read_samples(self.planning, None, forecasts, UNUSED, known)
         objective, policies = self._plan(samples, samples.forecasts, samples.keys, threads)
@@ -251,7 +253,9 @@ class Decision:
         inputs = dict(samples.known)
         for field in (field for field in self.planning.inputs if field.role == "forecast"):
             inputs[field.name] = _projected(field, forecasts[field.name])
-        objective, x = self._solve(self.planning, self.planner, inputs, samples.count, keys, threads)
+        objective, x = self._solve(
+            self.planning, self.planner, inputs, samples.count, keys, threads
+        )
         return objective, {name: x[:, span] for name, span in spans(self.planning.outputs).items()}
 
     def _assess(

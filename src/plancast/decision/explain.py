@@ -81,7 +81,9 @@ def _conflict(stage: "Stage", parameters: np.ndarray) -> str:
         for entry in np.flatnonzero(involved[stage.spans[field.name]])
     ]
     given = f"with {listing(values)}, " if values else ""
-    conflict = f"{listing(named) or 'the domains of its terms'} cannot{' all' * (len(named) > 1)} hold"
+    conflict = (
+        f"{listing(named) or 'the domains of its terms'} cannot{' all' * (len(named) > 1)} hold"
+    )
     other_cure = "bound the forecast" if stage.outputs else "let the assessment correct the plan"
     return f"{given}{conflict}. Add a shortfall variable with a penalty, or {other_cure}."
 

@@ -22,7 +22,9 @@ FUNCTIONS = {
     "multiply": Function(np.multiply, lambda a, b: (b, a)),
     "divide": Function(np.divide, lambda a, b: (1 / b, -a / b**2)),
     # At a kink, take the middle of the subgradients.
-    "maximum": Function(np.maximum, lambda a, b: (np.heaviside(a - b, 0.5), np.heaviside(b - a, 0.5))),
+    "maximum": Function(
+        np.maximum, lambda a, b: (np.heaviside(a - b, 0.5), np.heaviside(b - a, 0.5))
+    ),
     "power": Function(np.power, lambda a, b: (b * a ** (b - 1), 0 * b)),
     "exp": Function(lambda a, _: np.exp(a), lambda a, b: (np.exp(a), 0 * b)),
     "log": Function(lambda a, _: np.log(a), lambda a, b: (1 / a, 0 * b)),

@@ -71,7 +71,11 @@ def decision_of(
     chosen = np.arange(columns) if policy is None else _find(policy, model.column_names, "column")
     others = np.setdiff1d(np.arange(columns), chosen)
     parts = [
-        kind(len(where), name, integer=[(i,) for i in np.flatnonzero(instance.integer[where])] or False)
+        kind(
+            len(where),
+            name,
+            integer=[(i,) for i in np.flatnonzero(instance.integer[where])] or False,
+        )
         for kind, name, where in ((Policy, "x", chosen), (cp.Variable, "recourse", others))
         if len(where)
     ]

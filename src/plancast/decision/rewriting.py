@@ -120,12 +120,18 @@ class Rewriter:
             is_first = _is_data(inner.args[0])
             factor, rest = inner.args if is_first else inner.args[::-1]
             is_scalar = isinstance(outer, Promote) or not outer.shape
-            is_entrywise = isinstance(inner, cp.multiply) and outer.shape == factor.shape == rest.shape
+            is_entrywise = (
+                isinstance(inner, cp.multiply) and outer.shape == factor.shape == rest.shape
+            )
             if _is_data(factor) and is_scalar and atom.shape == inner.shape:
                 scalar = outer.args[0] if isinstance(outer, Promote) else outer
                 both = self._linear_in_parameters(cp.multiply(scalar, factor), stated)
                 return inner.copy([both, rest] if is_first else [rest, both])
-            if _is_data(factor) and is_entrywise and (isinstance(atom, cp.multiply) or not atom.shape):
+            if (
+                _is_data(factor)
+                and is_entrywise
+                and (isinstance(atom, cp.multiply) or not atom.shape)
+            ):
                 both = self._linear_in_parameters(cp.multiply(outer, factor), stated)
                 return atom.copy([both, rest])
         return atom.copy([a if _is_data(a) else self._without_parameters(a) for a in atom.args])

@@ -46,7 +46,9 @@ def read_samples(
     may_be_observed = list({f.name: f for f in observed + predicted}.values())
 
     given = {
-        "forecasts": {} if forecasts is UNUSED else values.by_name(forecasts, predicted, "forecasts"),
+        "forecasts": {}
+        if forecasts is UNUSED
+        else values.by_name(forecasts, predicted, "forecasts"),
         "actuals": {} if actuals is UNUSED else values.by_name(actuals, observed, "actuals"),
         "known": values.by_name(known, at_hand, "known"),
     }
@@ -69,7 +71,9 @@ def read_samples(
 def check_reduction(reduction: str, *others: str) -> None:
     choices = ("none", "mean", "sum", *others)
     if reduction not in choices:
-        raise ModelError(f"There is no reduction {reduction!r}. Choose one of {', '.join(choices)}.")
+        raise ModelError(
+            f"There is no reduction {reduction!r}. Choose one of {', '.join(choices)}."
+        )
 
 
 def reduced(per_sample: Any, reduction: str) -> Any:

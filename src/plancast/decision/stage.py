@@ -64,7 +64,9 @@ class Stage:
         """Carry a gradient in the user's objective and the outputs back to the parameters."""
         gradient = np.zeros_like(solution.parameters)
         if in_objective.any():
-            gradient += self.sense * in_objective[:, None] * objective_gradient(self.program, solution)
+            gradient += (
+                self.sense * in_objective[:, None] * objective_gradient(self.program, solution)
+            )
         if in_outputs.any():
             weights = np.zeros_like(solution.x)
             weights[:, self.output_columns] = in_outputs

@@ -44,7 +44,9 @@ def read(named: Mapping[str, Any], fields: list[Field], argument: str) -> Values
     for field in (field for field in fields if field.name in named):
         given = named[field.name]
         numbers = as_numbers(given, field.name, argument)
-        is_batch = numbers.shape[1:] in (field.shape, (field.size,)) or numbers.ndim == field.size == 1
+        is_batch = (
+            numbers.shape[1:] in (field.shape, (field.size,)) or numbers.ndim == field.size == 1
+        )
         if numbers.shape != field.shape and not (is_batch and numbers.ndim):
             wanted = ", ".join(["samples", *map(str, field.shape)])
             raise DataError(
@@ -52,7 +54,9 @@ def read(named: Mapping[str, Any], fields: list[Field], argument: str) -> Values
                 f"Give it the shape ({wanted})."
             )
         carries_gradient = is_tensor(given) and given.requires_grad
-        values[field.name] = (given.double().cpu() if carries_gradient else numbers).reshape(-1, field.size)
+        values[field.name] = (given.double().cpu() if carries_gradient else numbers).reshape(
+            -1, field.size
+        )
     return values
 
 
@@ -82,7 +86,9 @@ def sample_count(**arguments: Values) -> int:
         if len(array) != 1 or argument != "known"
     }
     if len(set(counts.values())) > 1:
-        raise DataError(f"The numbers of samples differ: {listing(list(counts))}. Give one a sample.")
+        raise DataError(
+            f"The numbers of samples differ: {listing(list(counts))}. Give one a sample."
+        )
     return next(iter(counts.values()), 1)
 
 

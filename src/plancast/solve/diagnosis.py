@@ -25,7 +25,9 @@ def conflicting_limits(program: Program, parameters: np.ndarray, group: np.ndarr
         kept = group < 0
         kept[chosen] = True
         instance = replace(program, limits=program.limits.select(kept)).instance(parameters)
-        cones = tuple(c for c in instance.cones if (instance.lower[columns:][c.rows] > -np.inf).all())
+        cones = tuple(
+            c for c in instance.cones if (instance.lower[columns:][c.rows] > -np.inf).all()
+        )
         feasibility = replace(instance, cost=np.zeros(columns), quadratic=None, cones=cones)
         return solve_instance(backend, feasibility).status == Status.INFEASIBLE
 

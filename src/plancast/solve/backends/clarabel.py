@@ -46,7 +46,9 @@ def solve(instance: Instance) -> Result:
     half = sp.csc_array((columns, columns)) if quadratic is None else sp.triu(quadratic, 0, "csc")
 
     for tolerance in _TOLERANCES:
-        solver = clarabel.DefaultSolver(half, instance.cost, rows, bound, cones, _settings(tolerance))
+        solver = clarabel.DefaultSolver(
+            half, instance.cost, rows, bound, cones, _settings(tolerance)
+        )
         found = solver.solve()
         status = _STATUS.get(str(found.status), Status.FAILED)
         if status != Status.FAILED:
