@@ -82,8 +82,12 @@ class ExternalSolver(Solver):
         face = replace(
             instance,
             cost=weights[:columns] + weights[columns:] @ instance.matrix,
-            lower=np.where((duals < -zero) & (instance.upper < np.inf), instance.upper, instance.lower),
-            upper=np.where((duals > zero) & (instance.lower > -np.inf), instance.lower, instance.upper),
+            lower=np.where(
+                (duals < -zero) & (instance.upper < np.inf), instance.upper, instance.lower
+            ),
+            upper=np.where(
+                (duals > zero) & (instance.lower > -np.inf), instance.lower, instance.upper
+            ),
         )
         preferred = solve_instance(self._backend, face)
         return preferred.x if preferred.status == Status.OPTIMAL else optimum.x

@@ -61,7 +61,9 @@ def _solve_lp(instance: Instance) -> Result:
     lp.solve()
     if not lp.isOptimal():
         return Result(Status.INFEASIBLE)
-    return Result(Status.OPTIMAL, np.array(lp.getPrimal()), np.array(lp.getRedcost() + lp.getDual()))
+    return Result(
+        Status.OPTIMAL, np.array(lp.getPrimal()), np.array(lp.getRedcost() + lp.getDual())
+    )
 
 
 def _rows(matrix: sp.csc_array) -> list[list[tuple[int, float]]]:

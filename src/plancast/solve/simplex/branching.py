@@ -63,7 +63,10 @@ def branch_and_bound(work: Workspace, tree: Tree, break_ties: bool) -> int:
                         tree.best[index] = np.rint(value[j])
 
         if column >= 0:
-            down, up = (lower[column], np.floor(value[column])), (np.ceil(value[column]), upper[column])
+            down, up = (
+                (lower[column], np.floor(value[column])),
+                (np.ceil(value[column]), upper[column]),
+            )
             first, other = (down, up) if value[column] - down[1] < 0.499 else (up, down)
             path[depth, COLUMN] = column
             path[depth, LOWER], path[depth, UPPER] = lower[column], upper[column]
