@@ -42,11 +42,16 @@ def ours(case):
 def peer(case, limit, tuned=False, **options):
     started = time.process_time()
     scip = case.build(pyscipopt_ml.add_predictor_constr, **options)
-    scip.setParam("limits/time", limit)
     if tuned:
         scip.setSeparating(SCIP_PARAMSETTING.OFF)
         scip.setHeuristics(SCIP_PARAMSETTING.OFF)
-    scip.optimize()
+    # SCIP's CPU clock slows it down, so its wall-clock limit is renewed until the time is used.
+    while scip.getStatus() in ("unknown", "timelimit"):
+        left = limit - (time.process_time() - started)
+        if left < 0.5:
+            break
+        scip.setParam("limits/time", scip.getSolvingTime() + left)
+        scip.optimize()
     return finish(scip, started)
 
 
@@ -73,12 +78,15 @@ def compare(cases, limit, peers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--limit", type=float, default=40, help="seconds for each peer solve")
+    parser.add_argument("--limit", type=float, default=40, help="CPU seconds for each peer solve")
+    parser.add_argument("--only", choices=["networks", "ensembles"])
     arguments = parser.parse_args()
     big_m = {"formulation": "bigm"}
     peers = {"Big-M": big_m, "Big-M, no cuts or heuristics": {"tuned": True, **big_m}}
-    compare(network_cases(arguments.seed), arguments.limit, peers)
-    compare(ensemble_cases(arguments.seed), arguments.limit, {"Default": {}})
+    if arguments.only != "ensembles":
+        compare(network_cases(arguments.seed), arguments.limit, peers)
+    if arguments.only != "networks":
+        compare(ensemble_cases(arguments.seed), arguments.limit, {"Default": {}})
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class Host:
 
     def with_bounds_as_rows(self, columns: np.ndarray) -> "Host":
         bounds, rows = Bounds(*(end.copy() for end in self.bounds)), Rows()
-        for column in columns[np.isfinite(bounds).any(axis=0)[columns]]:
+        for column in columns[np.isfinite(bounds)[:, columns].any(axis=0)]:
             rows.add([column], [1], bounds.lower[column], bounds.upper[column])
         bounds.lower[columns], bounds.upper[columns] = -np.inf, np.inf
         return replace(self, bounds=bounds, rows=self.rows + rows)

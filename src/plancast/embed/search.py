@@ -9,7 +9,8 @@ import time
 
 import numpy as np
 
-from plancast.embed.formulations.program import Bounds, Program
+from plancast.embed.formulations.activations import RectifierBlock
+from plancast.embed.formulations.program import Bounds, Program, link
 from plancast.embed.relaxation import Host, Relaxation
 
 SAMPLES, WALKS, STEPS = 1024, 24, 60
@@ -18,7 +19,20 @@ WORK = 3e8
 TOLERANCE = 1e-7
 
 
-class Search:
+def find_start(program: Program, host: Host, seconds: float) -> np.ndarray | None:
+    """Return a cheap point that meets the host's linear constraints, if the walks find one."""
+    if not any(isinstance(block, RectifierBlock) for block in program.blocks):
+        return None
+    host = host.with_bounds_as_rows(program.defined())  # so that a walk may cross them
+    bounds = Bounds(*(end.copy() for end in host.bounds))
+    program.narrow(bounds)
+    links = link(program.blocks, bounds)
+    if links.curves or not links.complete:
+        return None
+    return _Search(program, host, bounds, seconds).best()
+
+
+class _Search:
     def __init__(self, program: Program, host: Host, bounds: Bounds, seconds: float) -> None:
         self.program, self.host, self.bounds = program, host, bounds
         self.deadline = time.monotonic() + seconds
@@ -40,7 +54,6 @@ class Search:
             self.relaxation.highs.addCols(count, costs, *ends, count, rows, rows, signs)
 
     def best(self) -> np.ndarray | None:
-        """Return the cheapest feasible point that the walks find, if they find one."""
         found = []
         for start in self._starts():
             point = self._dive(start)

@@ -9,10 +9,7 @@ import numpy as np
 from pyscipopt import SCIP_PARAMSETTING, SCIP_STAGE, Model
 
 from plancast.embed.embedding import Embedding
-from plancast.embed.formulations.activations import RectifierBlock
-from plancast.embed.formulations.program import Bounds, link
-from plancast.embed.relaxation import Host
-from plancast.embed.search import Search
+from plancast.embed.formulations.activations import RectifierBlock, SmoothBlock
 from plancast.embed.writers.scip_model import Guests
 from plancast.errors import ModelError, SolveError
 
@@ -57,28 +54,14 @@ def optimize(scip: Any) -> None:
 
 def _prepare(scip: Any, guests: Guests) -> dict[str, Any]:
     """Give SCIP a start, if one is found, and return the parameters that suit the model."""
-    program = guests.program
+    blocks = guests.program.blocks
     host, variables = guests.read_host()
-    host = host.with_bounds_as_rows(program.defined())  # so that the search may cross them
-    bounds = Bounds(*(end.copy() for end in host.bounds))
-    program.narrow(bounds)
-    links = link(program.blocks, bounds)
+    started = guests.offer_start(host, variables)
     # SCIP's own cuts and heuristics pay where the hard part is not the predictors' binaries.
-    if links.curves or not host.linear or host.integer.sum() > 2 * sum(program.integer):
+    nonlinear = not host.linear or any(isinstance(block, SmoothBlock) for block in blocks)
+    if nonlinear or host.integer.sum() > 2 * sum(guests.program.integer):
         return {}
-    networks = any(isinstance(block, RectifierBlock) for block in program.blocks)
-    started = networks and links.complete and _start(scip, guests, host, bounds, variables)
-    return _settings(networks, started)
-
-
-def _start(scip: Any, guests: Guests, host: Host, bounds: Bounds, variables: list[Any]) -> bool:
-    point = Search(guests.program, host, bounds, guests.seconds).best()
-    if point is None:
-        return False
-    solution = scip.createOrigSol()
-    for variable, value in zip(variables, point.tolist(), strict=True):
-        scip.setSolVal(solution, variable, value)
-    return scip.addSol(solution)  # SCIP checks it before it relies on it
+    return _settings(any(isinstance(block, RectifierBlock) for block in blocks), started)
 
 
 @cache

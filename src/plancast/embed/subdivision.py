@@ -122,7 +122,7 @@ class _Division:
                 radius = np.abs(forms[:, :, 1:]).sum(axis=2)
                 ends = forms[:, :, 0] + np.multiply.outer([-1, 1], radius)
                 yield ends
-                positive = _rectify(forms, *ends, width)
+                positive = _rectify(forms, ends[0], ends[1], width)
                 width = positive.shape[2]
                 known.update(zip(block.positive, positive, strict=True))
                 if len(block.output.columns) > len(positive):  # leaky

@@ -16,6 +16,7 @@ from plancast.embed.embedding import Embedding
 from plancast.embed.formulations.program import Bounds, Curve, Links, Program, Rows, link
 from plancast.embed.formulations.thresholds import ThresholdBlock
 from plancast.embed.relaxation import Host
+from plancast.embed.search import find_start
 from plancast.embed.tightening import tighten
 
 SAFE_EXPONENT = 15
@@ -130,6 +131,20 @@ class Guests(Presol):
             np.abs(values) >= self.model.infinity(), np.copysign(np.inf, values), values
         )
 
+    def offer_start(self, host: Host, variables: list[Any]) -> bool:
+        """Search for a start and give it to SCIP. Return whether it is feasible."""
+        scip, point = self.model, find_start(self.program, host, self.seconds)
+        if point is None:
+            return False
+        solution = scip.createOrigSol()
+        for variable, value in zip(variables, point.tolist(), strict=True):
+            scip.setSolVal(solution, variable, value)
+        feasible = scip.checkSol(solution, printreason=False, original=True)
+        if feasible:
+            scip.addSol(solution, free=False)
+        scip.freeSol(solution)
+        return feasible
+
     def presolinit(self) -> None:
         self.bounds = None
 
@@ -138,6 +153,8 @@ class Guests(Presol):
             return  # a restart
         scip, cutoff = self.model, np.inf
         host, variables = self.read_host()
+        if not scip.getNSols():
+            self.offer_start(host, variables)
         if scip.getNSols() and scip.getParam("misc/allowweakdualreds"):
             best = scip.getBestSol()
             used = np.flatnonzero(host.cost)
