@@ -1,0 +1,35 @@
+"""The optimal plans for the actual costs, solved on first sight and kept."""
+
+from collections import OrderedDict
+
+import numpy as np
+
+from plancast.decision.costs import Optima
+from plancast.losses.batch import Batch
+
+_BOOKKEEPING = 200  # the bytes that Python adds to each kept sample
+
+
+class TrueOptima:
+    """Looks samples up by their whole actuals and known data, and forgets the oldest when full."""
+
+    def __init__(self, memory: int) -> None:
+        self._memory = memory
+        self._kept: OrderedDict[bytes, bytes] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def __call__(self, batch: Batch) -> Optima:
+        identities = batch.identities(batch.actual)
+        found = [self._kept.get(identity, b"") for identity in identities]
+        if not all(found):
+            new = np.flatnonzero([not record for record in found])
+            optima = batch.solve(batch.actual[new], "plan", new)
+            for sample, record in zip(new.tolist(), np.column_stack(optima), strict=True):
+                found[sample] = self._kept[identities[sample]] = record.tobytes()
+            room = self._memory // (len(identities[0]) + len(found[0]) + _BOOKKEEPING)
+            while len(self._kept) > room:
+                self._kept.popitem(last=False)
+        records = np.frombuffer(b"".join(found)).reshape(len(found), -1)
+        return Optima(records[:, :-1], records[:, -1])
