@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from plancast.forecast.blocks import CANDIDATES, make_block
+from plancast.forecast.blocks import Mixture, make_block
 from plancast.forecast.network import WindowAutoencoder
 from plancast.forecast.scaling import Scaler
 from plancast.training import seeded
@@ -48,7 +48,14 @@ def test_search_and_half_precision_give_a_good_network(options):
     fitted = forecaster(model="mixer", **options).fit(weekly())
     result = fitted.predict()
     np.testing.assert_allclose(result["y"], truth(result), rtol=0.04)
-    assert set(fitted.fitted.method.shape.blocks) <= set(CANDIDATES)
+
+
+def test_search_keeps_the_blocks_that_it_came_to_prefer(monkeypatch):
+    searched, favourite = [], Mixture.favourite
+    monkeypatch.setattr(Mixture, "favourite", lambda self: searched.append(self) or favourite(self))
+    fitted = forecaster(model="mixer", search=True).fit(weekly())
+    assert searched and all(mixture.preferences.std() > 0 for mixture in searched)
+    assert fitted.fitted.method.shape.blocks == [favourite(mixture) for mixture in searched]
 
 
 def test_seed_fixes_the_result():

@@ -31,6 +31,7 @@ class Mixer(Method):
 
     shape: Shape
     network: MixerNetwork
+    _refit_steps = 0
 
     def fit(self, data: Dataset, validation: Validation) -> None:
         """Size the network, search for its blocks if asked, and train until validation stalls."""
@@ -38,19 +39,17 @@ class Mixer(Method):
         if self.task.search and len(validation.origins):
             self._search(data, validation)
         self.network.favour(torch.from_numpy(baseline_errors(data, self.task) ** -6))
-        steps = self._budget(data)
-        # Without validation nothing could tell learning from memorising: keep to the baselines.
-        steps *= bool(len(validation.origins))
+        if not len(validation.origins):
+            return  # nothing could tell learning from memorising, so keep to the baselines
 
         parts = [validation.origins[part] for part in self.parts(data, validation.origins)]
         held_out = [self._windows(validation.data, origins) for origins in parts]
 
         def score() -> float:
-            if not held_out:
-                return 0.0
             forecasts = torch.cat([self._run(windows) for windows in held_out]).cpu().numpy()
             return validation.error(by_target(forecasts, len(validation.origins)))
 
+        steps = self._budget(data)
         scores = self._train(data, steps, _LEARNING_RATE, score).scores
         # One validation period can stop training too soon, so refitting always gets some steps.
         self._refit_steps = int(steps * max(0.4, 0.6 * np.argmin(scores) / _EPOCHS))
