@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
-from plancast.errors import PlancastError
+from plancast.errors import ModelError, PlancastError
 from plancast.solve import Cone, Entries, Limits, Program
 
 
@@ -116,6 +116,8 @@ def _cones(sizes: Any) -> tuple[Cone, ...]:
 
 def _check(program: Program, apex: sp.csr_array, probe: np.ndarray, public: dict) -> None:
     """Compare the maps, at one parameter vector, with what CVXPY's public interface gave."""
+    if not all(np.isfinite(part).all() for part in (public["A"].data, public["c"])):
+        raise ModelError("A variable has an infinite coefficient. Give it a finite one, or fix it.")
     x = np.random.default_rng(1).uniform(1, 2, program.columns)
     matrix = program.matrix.at(probe, public["A"].shape)
     pairs = [(matrix @ x, -public["A"] @ x), (-apex @ probe, public["b"])]

@@ -6,11 +6,13 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
+from plancast.decision import refusals
 from plancast.decision.affine_maps import Compiled, compile_problem, row_major
-from plancast.decision.explain import Labels, brief
+from plancast.decision.explain import Labels
 from plancast.decision.fields import Field
 from plancast.decision.formulas import Step
 from plancast.decision.leaves import Actual, Forecast, Known, Policy, field_of
+from plancast.decision.printing import brief
 from plancast.decision.rewriting import Rewriter
 from plancast.decision.stage import Stage
 from plancast.errors import ModelError
@@ -25,6 +27,16 @@ def compile_stages(plan: cp.Problem, assess: cp.Problem) -> tuple[Stage, Stage]:
                 f"A decision is made of cvxpy.Problem objects, not {type(problem).__name__}. "
                 "Write Decision(cp.Problem(cp.Minimize(cost), constraints))."
             )
+    try:
+        return _stages(plan, assess)
+    except RecursionError:
+        raise ModelError(
+            "An expression is nested too deeply to compile. Where a loop builds each period's "
+            "level from the last, make the levels a cvxpy.Variable and link them by constraints."
+        ) from None
+
+
+def _stages(plan: cp.Problem, assess: cp.Problem) -> tuple[Stage, Stage]:
     # What the plan already ensures need not be checked again, with the solver's round-off in it.
     ensured = {
         c.id for c in plan.constraints if all(isinstance(x, Policy | Known) for x in _leaves(c))
@@ -101,9 +113,10 @@ def _fields(planned: list[Any], assessed: list[Any]) -> dict[int, Field]:
 def _stage(
     name: str, problem: cp.Problem, inputs: list[Any], policies: list[Any], fields: dict[int, Field]
 ) -> Stage:
-    rewriter = Rewriter(inputs)
+    rewriter = Rewriter(name, inputs)
     variables = [each for each in problem.variables() if each.id not in rewriter.parameters]
     stated = [*problem.constraints, *(c for variable in variables for c in _bounds(variable))]
+    refusals.require_numbers(name, [problem.objective, *stated])
     objective = rewriter.expression(problem.objective.expr)
     constraints = [rewriter.constraint(each) for each in stated]
     # CVXPY replaces a symmetric or sparse variable by a smaller one, so read it through a copy.
@@ -119,9 +132,12 @@ def _stage(
     sense = -1 if isinstance(problem.objective, cp.Maximize) else 1
     rewritten = cp.Problem(cp.Minimize(objective if sense > 0 else -objective), rows)
     parameters = [*rewriter.parameters.values(), *(each.parameter for each in rewriter.derived)]
-    strangers = {each.id for each in rewritten.parameters()} - {each.id for each in parameters}
-    if strangers or not rewritten.is_dpp(quad_form_dpp="qp"):
-        raise _refusal(name, rewriter, problem, zip(stated, constraints, strict=True))
+    absent = {each.id for each in rewritten.parameters()} - {each.id for each in parameters}
+    if absent or not rewritten.is_dpp(quad_form_dpp="qp"):
+        context = name, problem.objective, rewriter.pairs.values()
+        if absent or rewritten.is_dcp():
+            raise refusals.misplaced_parameter(*context, absent)
+        raise refusals.not_convex(*context, zip(stated, constraints, strict=True))
 
     compiled = compile_problem(rewritten, parameters)
     columns = [compiled.first_column[each.id] + row_major(each.shape) for each in readers]
@@ -176,31 +192,3 @@ def _labels(
             if each.id in compiled.first_column
         ],
     )
-
-
-def _refusal(stage: str, rewriter: Rewriter, problem: cp.Problem, constraints: Any) -> ModelError:
-    culprit = rewriter.first_at_fault()
-    if culprit is not None:
-        cure = (
-            "CVXPY cannot show that it is convex or concave. A product needs data on one side, "
-            "and a factor of a convex term needs a sign: declare it with nonneg=True. Otherwise "
-            "write it with CVXPY's atoms (cp.pos, cp.square, cp.maximum), or with binary variables"
-        )
-        if culprit.is_dcp():
-            cure = (
-                "plancast cannot vary a parameter in this place. Use a constant there, or write "
-                "the term another way, such as cp.sum_squares(root @ x) for cp.quad_form(x, matrix)"
-            )
-    elif culprit := [old for old, new in constraints if not all(c.is_dcp() for c in new)]:
-        culprit = culprit[0]
-        cure = (
-            "it is not a convex constraint. Write convex <= concave, or affine == affine; "
-            "an either-or condition needs binary variables"
-        )
-    else:
-        culprit = problem.objective
-        cure = (
-            "the objective must be convex to minimise, or concave to maximise, and its exponents "
-            "and thresholds must be constants. Check its sense and the signs of its terms"
-        )
-    return ModelError(f'Cannot compile "{brief(culprit)}" in the {stage}: {cure}.')

@@ -1,6 +1,5 @@
 """Say in the user's own names why a sample has no optimum."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -39,10 +38,6 @@ class SampleError(SolveError):
         return f"{self.verdict} for sample {self.sample}{label}: {self.detail}"
 
 
-def brief(expression: Any) -> str:
-    return textwrap.shorten(str(expression), 160, placeholder=" …")
-
-
 def listing(items: list[str]) -> str:
     more = len(items) - MOST_NAMED
     return ", ".join(items[:MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
@@ -78,7 +73,7 @@ def _conflict(stage: "Stage", parameters: np.ndarray) -> str:
     values = [
         f"{field.entry_name(entry)} = {parameters[stage.spans[field.name]][entry]:.6g}"
         for field in stage.inputs
-        for entry in np.flatnonzero(involved[stage.spans[field.name]])
+        for entry in np.flatnonzero(involved[stage.spans[field.name]]).tolist()
     ]
     given = f"with {listing(values)}, " if values else ""
     conflict = (
@@ -97,7 +92,7 @@ def _runaway(stage: "Stage", parameters: np.ndarray) -> str:
     ray, moving = improving_ray(stage.program, parameters), []
     for name, shape, first in stage.labels.variables if len(ray) else []:
         entries = ray[first : first + np.prod(shape, dtype=int)].reshape(shape, order="F").ravel()
-        for entry in np.flatnonzero(np.abs(entries) > 1e-3 * np.abs(ray).max()):
+        for entry in np.flatnonzero(np.abs(entries) > 1e-3 * np.abs(ray).max()).tolist():
             way = "grows" if entries[entry] > 0 else "falls"
             moving.append(f"{name}{index_text(entry, tuple(shape))} {way}")
     return (

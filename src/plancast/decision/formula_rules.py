@@ -55,6 +55,18 @@ def as_formula(atom: Any, apply: Apply) -> cp.Expression | None:
         case cp.exp() | cp.log():
             function = "exp" if isinstance(atom, cp.exp) else "log"
             return apply(function, a + 1 if isinstance(atom, cp.log1p) else a, 0)
+        case cp.logistic():
+            return apply("log_add_exp", a, 0)
+        case cp.entr():
+            return -apply("relative_entropy", a, 1)
+        case cp.rel_entr():
+            return apply("relative_entropy", a, b)
+        case cp.kl_div():
+            return apply("relative_entropy", a, b) - a + b
+        case cp.floor():
+            return apply("floor", a, 0)
+        case cp.ceil():
+            return -apply("floor", -a, 0)
         case Power() if not atom.p.parameters():
             return apply("power", a, atom.p)
         case HuberAtom() if not atom.M.parameters():
@@ -64,6 +76,11 @@ def as_formula(atom: Any, apply: Apply) -> cp.Expression | None:
             return greatest(a)
         case cp.min():
             return -greatest(-a)
+        case cp.log_sum_exp():
+            top = greatest(a)  # taken out first, so that nothing overflows
+            kept_shape = np.zeros(a.shape).sum(atom.axis, keepdims=True).shape
+            below = a - cp.broadcast_to(cp.reshape(top, kept_shape, order="C"), a.shape)
+            return top + apply("log", total(apply("exp", below, 0)), 0)
         case cp.norm1():
             return total(maximum(a, -a))
         case cp.norm_inf():

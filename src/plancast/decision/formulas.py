@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit, rel_entr
 
 from plancast.solve.program import reads
+
+ROUND_OFF = 1e-8  # how far a plan may stray from a function's domain, relative to the data
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -28,6 +31,9 @@ FUNCTIONS = {
     "power": Function(np.power, lambda a, b: (b * a ** (b - 1), 0 * b)),
     "exp": Function(lambda a, _: np.exp(a), lambda a, b: (np.exp(a), 0 * b)),
     "log": Function(lambda a, _: np.log(a), lambda a, b: (1 / a, 0 * b)),
+    "floor": Function(lambda a, _: np.floor(a), lambda a, b: (0 * a, 0 * b)),
+    "log_add_exp": Function(np.logaddexp, lambda a, b: (expit(a - b), expit(b - a))),
+    "relative_entropy": Function(rel_entr, lambda a, b: (np.log(a / b) + 1, -a / b)),
 }
 
 
@@ -53,7 +59,13 @@ class Step(NamedTuple):
 def derive(steps: list[Step], parameters: np.ndarray) -> None:
     """Fill in the derived parameters of a batch."""
     for step in steps:
-        parameters[:, step.span] = FUNCTIONS[step.function].value(*step.arguments(parameters))
+        function, (left, right) = FUNCTIONS[step.function].value, step.arguments(parameters)
+        values = function(left, right)
+        if not np.isfinite(values).all():
+            noise = ROUND_OFF * np.abs(parameters[:, : step.start]).max(axis=1, keepdims=True)
+            has_strayed = ~np.isfinite(values) & (-noise < left) & (left < 0)
+            values = function(np.where(has_strayed, 0, left), right)
+        parameters[:, step.span] = values
 
 
 @np.errstate(all="ignore")

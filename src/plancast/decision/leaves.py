@@ -11,7 +11,21 @@ from plancast.errors import ModelError
 Shape = int | tuple[int, ...]
 
 
-class Policy(cp.Variable):
+class _Leaf:
+    """Makes CVXPY's objections to a declaration plancast's own."""
+
+    def __init__(self, *args: Any, **attributes: Any) -> None:
+        try:
+            super().__init__(*args, **attributes)
+        except (ValueError, TypeError) as error:
+            kind = type(self).__name__
+            raise ModelError(
+                f"Cannot declare this {kind}: {str(error).rstrip('.')}. Give it a shape, a name "
+                f'and CVXPY\'s attributes, as in {kind}(3, name="stock", nonneg=True).'
+            ) from error
+
+
+class Policy(_Leaf, cp.Variable):
     """A variable that the plan chooses and the assessment takes as given.
 
     It takes the arguments of `cvxpy.Variable`. Plain variables are chosen afresh in the
@@ -21,7 +35,7 @@ class Policy(cp.Variable):
     role = "policy"
 
 
-class Forecast(cp.Parameter):
+class Forecast(_Leaf, cp.Parameter):
     """A parameter that is predicted in the plan and takes its actual value in the assessment.
 
     It takes the arguments of `cvxpy.Parameter`. Predictions are projected onto the domain that
@@ -41,20 +55,20 @@ class Forecast(cp.Parameter):
     ) -> None:
         super().__init__(shape, name, *args, **kw)
         try:
-            self.if_perfect = np.broadcast_to(np.asarray(if_perfect, dtype=float), self.shape)
-        except ValueError as error:
+            self.if_perfect = np.broadcast_to(np.asarray_chkfinite(if_perfect, float), self.shape)
+        except (ValueError, TypeError) as error:
             raise ModelError(
                 f'if_perfect of "{self.name()}" must be a number or have shape {self.shape}.'
             ) from error
 
 
-class Known(cp.Parameter):
+class Known(_Leaf, cp.Parameter):
     """A parameter that differs by sample and is at hand when planning, such as today's stock."""
 
     role = "known"
 
 
-class Actual(cp.Parameter):
+class Actual(_Leaf, cp.Parameter):
     """A parameter of the assessment alone, never predicted, such as an imbalance price."""
 
     role = "actual"
@@ -65,8 +79,10 @@ def field_of(leaf: Any) -> Field:
     attributes = leaf.attributes
     if leaf.is_complex():
         raise ModelError(f'"{leaf.name()}" is complex. Give its real and imaginary parts apart.')
+    if leaf.size == 0:
+        raise ModelError(f'"{leaf.name()}" has no entries. Leave it out of the problem.')
     lower, upper = np.full(leaf.shape, -np.inf), np.full(leaf.shape, np.inf)
-    whole = np.zeros(leaf.shape, dtype=bool)
+    whole = False
     if leaf.role != "policy":
         if attributes["bounds"] is not None:
             lower[...], upper[...] = attributes["bounds"]
@@ -78,14 +94,14 @@ def field_of(leaf: Any) -> Field:
             inside = np.zeros(leaf.shape, dtype=bool)
             inside[leaf.sparse_idx or np.diag_indices(leaf.shape[0])] = True
             lower, upper = np.where(inside, lower, 0), np.where(inside, upper, 0)
-        whole[...] = attributes["boolean"] is True or attributes["integer"] is True
+        whole = attributes["boolean"] is True or attributes["integer"] is True
     return Field(
         name=leaf.name(),
         role=leaf.role,
         shape=leaf.shape,
         lower=np.ravel(lower),
         upper=np.ravel(upper),
-        whole=bool(whole.any()),
+        whole=whole,
         symmetry=next((kind for kind in ("PSD", "NSD", "symmetric") if attributes[kind]), None),
         if_perfect=np.ravel(getattr(leaf, "if_perfect", ())),
     )

@@ -4,6 +4,7 @@ CVXPY asks this of the user (its DPP rules). Here, expressions of parameters alo
 parameters, and a product with parameters on both sides gets a variable for one side.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -12,14 +13,16 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, nsd_wrap, psd_wrap, symmetric_wrap
+from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.constraints import Inequality
 from cvxpy.utilities.scopes import dpp_scope
 
-from plancast.decision.explain import brief
 from plancast.decision.formula_rules import as_formula
-from plancast.errors import ModelError
+from plancast.decision.printing import brief
+from plancast.decision.refusals import cannot_compile
 
 _BOUND_ATTRIBUTES = ("nonneg", "nonpos", "pos", "neg", "bounds")
+_MATRIX_KINDS = ("is_psd", psd_wrap), ("is_nsd", nsd_wrap), ("is_symmetric", symmetric_wrap)
 
 
 class Derived(NamedTuple):
@@ -35,6 +38,8 @@ class Rewriter:
 
     Parameters
     ----------
+    stage
+        The problem's name, for errors.
     given
         The leaves whose values come with each sample.
 
@@ -46,14 +51,17 @@ class Rewriter:
         The parameters computed from earlier ones, in order.
     definitions
         The constraints that define added variables.
+    pairs
+        Each stated expression and its rewritten form, the inner before the outer.
     """
 
-    def __init__(self, given: list[Any]) -> None:
+    def __init__(self, stage: str, given: list[Any]) -> None:
+        self._stage = stage
         self.parameters = {leaf.id: cp.Parameter(leaf.shape, name=leaf.name()) for leaf in given}
         self.variables: dict[int, cp.Variable] = {}
         self.derived: list[Derived] = []
         self.definitions: list[cp.Constraint] = []
-        self._done: dict[int, tuple[Any, Any]] = {}
+        self.pairs: dict[int, tuple[Any, Any]] = {}
 
     def constraint(self, stated: cp.Constraint) -> list[cp.Constraint]:
         """Equivalent constraints, each with the shape of the stated one."""
@@ -64,25 +72,24 @@ class Rewriter:
         return [stated.copy([self.expression(argument) for argument in stated.args])]
 
     def expression(self, stated: Any) -> Any:
-        if id(stated) not in self._done:
-            self._done[id(stated)] = stated, _with_signs_of(stated, self._rewrite(stated))
-        return self._done[id(stated)][1]
-
-    def first_at_fault(self) -> Any:
-        """The smallest stated expression that CVXPY cannot compile even rewritten, or None."""
-        return next((old for old, new in self._done.values() if not new.is_dcp(dpp=True)), None)
+        if id(stated) not in self.pairs:
+            self.pairs[id(stated)] = stated, _with_signs_of(stated, self._rewrite(stated))
+        return self.pairs[id(stated)][1]
 
     def _rewrite(self, stated: Any) -> Any:
         if isinstance(stated, cp.Variable | cp.Parameter):
             return self._stand_in(stated)
         if not stated.args:
             return stated
+        if not all(isinstance(argument, cp.Expression) for argument in stated.args):
+            cure = "list its constraints with the problem's own instead"
+            raise cannot_compile(stated, self._stage, cure)
         arguments = [self.expression(argument) for argument in stated.args]
         try:
-            atom = stated.copy(arguments)
+            return self._linear_in_parameters(stated.copy(arguments), stated)
         except (ValueError, TypeError) as error:
-            raise ModelError(f'Cannot compile "{brief(stated)}": {error}') from error
-        return self._linear_in_parameters(atom, stated)
+            cure = f"{str(error).rstrip('.')}. Write it with other atoms"
+            raise cannot_compile(stated, self._stage, cure) from error
 
     def _stand_in(self, leaf: Any) -> Any:
         if leaf.id in self.parameters:
@@ -98,13 +105,19 @@ class Rewriter:
             with dpp_scope():
                 if atom.is_affine():
                     return atom
-            formula = as_formula(atom, lambda *call: self._derive(*call, stated))
+            formula = as_formula(atom, partial(self._derive, stated))
             if formula is None:  # the solver can still evaluate it, where that is convex
                 return atom.copy([self._without_parameters(each) for each in atom.args])
             return _with_signs_of(atom, formula)
         if isinstance(atom, DivExpression) and _is_data(atom.args[1]):
             inverse = self._linear_in_parameters(1 / atom.args[1], stated)
             return self._linear_in_parameters(cp.multiply(atom.args[0], inverse), stated)
+        if isinstance(atom, cp.quad_over_lin) and _is_data(atom.args[1]):
+            inverse = nonneg_wrap(self._linear_in_parameters(1 / atom.args[1], stated))
+            squares = atom.copy([atom.args[0], cp.Constant(1)])
+            return self._linear_in_parameters(cp.multiply(inverse, squares), stated)
+        if isinstance(atom, QuadForm) and _is_data(atom.args[1]):
+            return atom.copy([self._without_parameters(atom.args[0]), atom.args[1]])
         if isinstance(atom, MulExpression) and all(each.parameters() for each in atom.args):
             return self._product(atom, stated)
         if isinstance(atom, Sum) and isinstance(atom.args[0], cp.multiply) and not atom.shape:
@@ -115,23 +128,17 @@ class Rewriter:
 
     def _product(self, atom: Any, stated: Any) -> Any:
         """Multiply the two factors of data first where possible, so that a cost stays a cost."""
-        outer, inner = atom.args if _is_data(atom.args[0]) else atom.args[::-1]
-        if isinstance(inner, MulExpression) and _is_data(outer):
-            is_first = _is_data(inner.args[0])
-            factor, rest = inner.args if is_first else inner.args[::-1]
-            is_scalar = isinstance(outer, Promote) or not outer.shape
-            is_entrywise = (
-                isinstance(inner, cp.multiply) and outer.shape == factor.shape == rest.shape
-            )
-            if _is_data(factor) and is_scalar and atom.shape == inner.shape:
-                scalar = outer.args[0] if isinstance(outer, Promote) else outer
+        outer, inner = _data_first(atom)
+        if _is_data(outer) and _is_scaled(inner):
+            factor, rest = _data_first(inner)
+            scalar = outer.args[0] if isinstance(outer, Promote) else outer
+            if not scalar.shape and atom.shape == inner.shape:
                 both = self._linear_in_parameters(cp.multiply(scalar, factor), stated)
-                return inner.copy([both, rest] if is_first else [rest, both])
-            if (
-                _is_data(factor)
-                and is_entrywise
-                and (isinstance(atom, cp.multiply) or not atom.shape)
-            ):
+                if isinstance(inner, QuadForm) and scalar.is_nonneg():
+                    both = _with_signs_of(factor, both)
+                return inner.copy([both if each is factor else rest for each in inner.args])
+            is_entrywise = isinstance(atom, cp.multiply) or not atom.shape
+            if is_entrywise and isinstance(inner, cp.multiply) and outer.shape == inner.shape:
                 both = self._linear_in_parameters(cp.multiply(outer, factor), stated)
                 return atom.copy([both, rest])
         return atom.copy([a if _is_data(a) else self._without_parameters(a) for a in atom.args])
@@ -140,18 +147,20 @@ class Rewriter:
         """Stand new variables in for the parts of an expression that hold parameters."""
         if not expression.parameters() or not expression.is_dcp():
             return expression
-        is_scaled = isinstance(expression, MulExpression) and any(map(_is_data, expression.args))
-        if not expression.is_affine() and not is_scaled:
+        if not expression.is_affine() and not _is_scaled(expression):
             return expression.copy([self._without_parameters(each) for each in expression.args])
         variable = cp.Variable(expression.shape)
         if expression.is_affine():
             self.definitions.append(variable == expression)
-        else:
-            is_convex = expression.is_convex()
-            self.definitions.append(variable >= expression if is_convex else variable <= expression)
-        return _with_signs_of(expression, variable)
+            return _with_signs_of(expression, variable)
+        # A bound stands for the expression only where the problem presses against it. CVXPY's
+        # rules see to that as long as the stand-in has the same curvature.
+        is_convex = expression.is_convex()
+        self.definitions.append(variable >= expression if is_convex else variable <= expression)
+        curved = (cp.maximum if is_convex else cp.minimum)(variable, variable)
+        return _with_signs_of(expression, curved)
 
-    def _derive(self, function: str, left: Any, right: Any, stated: Any) -> cp.Parameter:
+    def _derive(self, stated: Any, function: str, left: Any, right: Any) -> cp.Parameter:
         arguments = [cp.Expression.cast(each) for each in (left, right)]
         shape = np.broadcast_shapes(*(each.shape for each in arguments))
         left, right = (cp.vec(each + np.zeros(shape), order="C") for each in arguments)
@@ -163,14 +172,23 @@ def _is_data(expression: Any) -> bool:
     return bool(expression.parameters()) and not expression.variables()
 
 
+def _is_scaled(expression: Any) -> bool:
+    """Whether it is data times something else."""
+    return isinstance(expression, MulExpression | QuadForm) and any(map(_is_data, expression.args))
+
+
+def _data_first(product: Any) -> list[Any]:
+    return product.args if _is_data(product.args[0]) else product.args[::-1]
+
+
 def _with_signs_of(original: Any, replacement: Any) -> Any:
     """Tell CVXPY's convexity rules what they knew of the original."""
     if original.is_nonneg() and not replacement.is_nonneg():
         replacement = nonneg_wrap(replacement)
     if original.is_nonpos() and not replacement.is_nonpos():
         replacement = nonpos_wrap(replacement)
-    attributes = getattr(original, "attributes", {})
-    for attribute, wrap in (("PSD", psd_wrap), ("NSD", nsd_wrap), ("symmetric", symmetric_wrap)):
-        if attributes.get(attribute):
-            replacement = wrap(replacement)
+    if original.ndim == 2 and isinstance(original, cp.Parameter | psd_wrap | nsd_wrap):
+        for has, wrap in _MATRIX_KINDS:
+            if getattr(original, has)():
+                return wrap(replacement)
     return replacement
