@@ -76,7 +76,7 @@ class Oracle:
     def solve(
         self, costs: np.ndarray, known: dict[str, np.ndarray], keys: np.ndarray | None, name: str
     ) -> Optima:
-        """Solve for costs as they are, even outside their domain. Errors call the problem `name`."""
+        """Solve at the costs, even outside their domain. Errors call the problem `name`."""
         stage = self._stage
         inputs = known | {field: costs[:, span] for field, span in self._spans.items()}
         parameters = stage.parameters(inputs, len(costs))

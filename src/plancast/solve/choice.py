@@ -10,6 +10,7 @@ from plancast.solve.function import FunctionSolver
 from plancast.solve.program import Program
 from plancast.solve.simplex import SimplexSolver
 from plancast.solve.solver import Solver
+from plancast.solve.structure import direct_solver
 
 SOLVERS = ("auto", "highs", "scip", "gurobi", "clarabel")
 
@@ -21,7 +22,7 @@ def make_solver(
     if callable(choice):
         return FunctionSolver(program, choice)
     if choice == "auto" and program.is_linear:
-        return SimplexSolver(program, break_ties, memory)
+        return direct_solver(program, break_ties) or SimplexSolver(program, break_ties, memory)
     return ExternalSolver(program, backend_for(program, choice), break_ties)
 
 
