@@ -1,9 +1,9 @@
 """Train forecasts for the decisions they drive."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from plancast.errors import PlancastError
+from plancast.lazy import lazy_names
 
 if TYPE_CHECKING:
     from plancast import embed, losses, problems
@@ -30,22 +30,18 @@ __all__ = [
 ]
 
 # Names load on first use, so that solving does not wait for torch, nor forecasting for CVXPY.
-_PACKAGES = {"embed", "losses", "problems"}
-_HOMES = {
-    "decision": {"Actual", "Decision", "Forecast", "Known", "Policy"},
-    "forecast": {"Forecaster", "impute"},
-    "loading": {"load"},
-    "model": {"Model", "Predictor"},
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"plancast.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"plancast.{home}"), name)
-    raise AttributeError(f"module 'plancast' has no attribute {name!r}")
+__getattr__ = lazy_names(
+    __name__,
+    {
+        "decision": ["Actual", "Decision", "Forecast", "Known", "Policy"],
+        "embed": [],
+        "forecast": ["Forecaster", "impute"],
+        "loading": ["load"],
+        "losses": [],
+        "model": ["Model", "Predictor"],
+        "problems": [],
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -8,7 +8,7 @@ from plancast.errors import DataError
 
 
 def load(path: str | os.PathLike[str], *, networks: Any = None, decision: Any = None) -> Any:
-    """Open a `Model` or a `Forecaster` written by its `save`. No code in the file is run.
+    """Open a `Model`, `Forecaster` or `Study` written by its `save`. No code in the file is run.
 
     Parameters
     ----------
@@ -29,4 +29,8 @@ def load(path: str | os.PathLike[str], *, networks: Any = None, decision: Any = 
         from plancast.forecast import Forecaster
 
         return Forecaster.from_tree(tree)
+    if kind == "study":
+        from plancast.forecast.study import Study
+
+        return Study.from_tree(tree)
     raise DataError(f"{path} holds a {kind!r}, which this plancast cannot open. Upgrade plancast.")

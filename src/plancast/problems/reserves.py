@@ -98,12 +98,15 @@ def reserve_scheduling(grid: Grid, **options: Any) -> Decision:
     needs = [Forecast(zones.shape[0], name, nonneg=True) for name in ("up_need", "down_need")]
     generation = Policy(generators, "generation")
     up, down = (
-        Policy(generators, name, bounds=[0, RESERVE_LIMIT * grid.capacity]) for name in ("up", "down")
+        Policy(generators, name, bounds=[0, RESERVE_LIMIT * grid.capacity])
+        for name in ("up", "down")
     )
     reserve_cost = RESERVE_PRICE * grid.price @ (up + down)
 
     cost, network = _dispatch(grid, generation, load)
-    unmet = sum(cp.sum(cp.pos(need - zones @ held)) for need, held in zip(needs, (up, down), strict=True))
+    unmet = sum(
+        cp.sum(cp.pos(need - zones @ held)) for need, held in zip(needs, (up, down), strict=True)
+    )
     penalty = UNMET_RESERVE_PRICE * SHEDDING_PRICE * grid.price.max() * unmet
     headroom = [generation + up <= grid.capacity, generation >= down, generation >= 0]
     plan = cp.Problem(cp.Minimize(cost + reserve_cost + penalty), network + headroom)

@@ -1,0 +1,5 @@
+"""`python -m plancast`."""
+
+from plancast.cli import main
+
+raise SystemExit(main())

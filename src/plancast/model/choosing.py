@@ -1,0 +1,52 @@
+"""Turn the `method` argument into options that can learn on this decision."""
+
+from plancast import losses
+from plancast.errors import ModelError
+from plancast.model import search
+from plancast.model.cost_losses import gradient_is_blind
+from plancast.model.options import Gradient, LeastSquares, Method, Perturbation, Search, Surrogate
+from plancast.model.task import Task
+
+_NAMED = {"least-squares": LeastSquares, "gradient": Gradient, "perturbation": Perturbation}
+
+
+def choose(method: str | Method, task: Task) -> Method:
+    is_blind, is_used = gradient_is_blind(task.decision, task.wiring)
+    if method == "auto":
+        if not is_used.any():
+            return LeastSquares()
+        if not is_blind.any() and not task.decision.planning.program.integer.any():
+            return Gradient()
+        return Surrogate() if losses.suits(task.decision) else Perturbation()
+
+    options = _named(method) if isinstance(method, str) else method
+    if not isinstance(options, Method) or type(options) is Method:
+        raise ModelError(f"method is {method!r}. Give a name, or options from plancast.model.")
+    if type(options) is Gradient and not (is_used & ~is_blind).any():
+        raise ModelError(
+            "The gradient of the cost is zero for this decision: its forecasts are only the costs "
+            'of a linear problem, or its policies are all integer. Use method="auto", which picks '
+            '"spo+" or "perturbation".'
+        )
+    if isinstance(options, Search) and any(p.network == "boosting" for p in task.wiring.predictors):
+        raise ModelError('Boosted trees cannot be trained by a search. Use method="auto".')
+    return options
+
+
+def name_of(options: Method) -> str:
+    if isinstance(options, Surrogate):
+        return options.loss if isinstance(options.loss, str) else type(options.loss).__name__
+    if isinstance(options, Search):
+        return options.algorithm
+    return next(name for name, kind in reversed(_NAMED.items()) if isinstance(options, kind))
+
+
+def _named(name: str) -> Method:
+    if name in _NAMED:
+        return _NAMED[name]()
+    if name in losses.BY_NAME:
+        return Surrogate(loss=name)
+    if search.is_algorithm(name):
+        return Search(algorithm=name)
+    names = ["auto", *_NAMED, *losses.BY_NAME, *search.LOCAL, *search.GLOBAL]
+    raise ModelError(f"There is no method {name!r}. Choose from {', '.join(names)}.")

@@ -1,0 +1,144 @@
+"""Descend a loss on the forecasts, lowering the rate whenever progress stops."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from plancast.decision import SampleError
+from plancast.model.networks import DenseBank, ForecastNetwork
+from plancast.model.options import Gradient
+from plancast.model.task import Task
+from plancast.training import Budget, shuffled_batches, train
+
+LEAST_STEPS = 16  # in an epoch, so that patience means as much on few rows as on many
+SLOWING = 0.3
+
+# The mean loss, near 1 in size, of forecasts for some rows.
+Loss = Callable[[torch.Tensor, np.ndarray], torch.Tensor]
+
+
+class Aim(NamedTuple):
+    """What to descend, and how to judge the result."""
+
+    loss: Loss
+    score: Callable[[np.ndarray, np.ndarray], float]
+    unit: np.ndarray  # of each forecast entry
+    label: str
+
+
+@dataclass
+class Run:
+    """How a stretch of training went."""
+
+    score: float = math.inf
+    epochs: list[int] = field(default_factory=list)  # those that helped, at each rate
+    stopped_by: str = "no progress"
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.stopped_by in ("interrupt", "time")
+
+
+def descend(
+    task: Task,
+    aim: Aim,
+    rows: np.ndarray,
+    judging: np.ndarray,
+    options: Gradient,
+    *,
+    rates: int,
+    deadline: float,
+    penalty: float = 0.0,
+    schedule: list[int] | None = None,
+) -> Run:
+    """Train on `rows` at up to `rates` ever lower rates, and keep the best weights for `judging`.
+
+    A `schedule` fixes the epochs at each rate, in place of early stopping.
+    """
+    network, run, left = task.network(aim.unit), Run(), options.epochs
+    if not network.trainable():
+        return Run(aim.score(task.forecasts(judging), judging))
+    steps = math.ceil(len(rows) / options.batch_size)
+    passes = math.ceil(LEAST_STEPS / steps)
+    penalised = [weight for bank in network.banks for weight in bank.weights if weight.numel()]
+
+    scores: list[float] = []
+
+    def batches() -> Iterator[np.ndarray]:
+        for _ in range(passes):
+            yield from (
+                rows[each.numpy()] for each in shuffled_batches(len(rows), options.batch_size)
+            )
+
+    def loss(batch: np.ndarray) -> torch.Tensor:
+        value = aim.loss(network(task.features[batch]), batch)
+        if penalty:
+            value = value + penalty * sum(w.square().sum() for w in penalised) / task.wiring.size
+        return value
+
+    def score() -> float:
+        scores.append(aim.score(network.predict(task.examples.features[judging]), judging))
+        return scores[-1]
+
+    for slowed in range(len(schedule) if schedule else rates):
+        budget = Budget(left, options.patience, options.tolerance, deadline - time.monotonic())
+        if schedule:
+            budget = Budget(schedule[slowed], time_limit=budget.time_limit)
+        rate = options.learning_rate * SLOWING**slowed
+        reaches = reaches_of(network, task.features[rows[:256]], aim.unit)
+        groups = [{"params": [tensor], "lr": rate / reach} for tensor, reach in reaches.items()]
+        scores.clear()
+        try:
+            run.stopped_by = train(
+                network,
+                options.optimizer(groups, lr=rate),
+                batches=batches,
+                loss=loss,
+                score=score,
+                budget=budget,
+                averaging=steps * passes,
+                label=aim.label,
+            ).stopped_by
+        except SampleError:
+            # A step went where there is no plan, and the best weights are back. Go on more
+            # slowly, unless the loss fails for those weights too.
+            loss(rows)
+        run.epochs.append(int(np.argmin(scores or [0])))
+        run.score = min([run.score, *scores])
+        left -= len(scores) - 1
+        if run.was_cut_short or left <= 0:
+            break
+    network.store()
+    return run
+
+
+def reaches_of(
+    network: ForecastNetwork, features: torch.Tensor, unit: np.ndarray
+) -> dict[torch.Tensor, float]:
+    """How many units the forecasts move when each weight of a tensor moves by 1."""
+    reaches: dict[torch.Tensor, float] = {}
+    for part in network.parts:
+        tensors = [each for each in part.parameters() if each.requires_grad and each.numel()]
+        if isinstance(part, DenseBank) and len(part.weights) == 1:
+            reaches |= {each: math.sqrt(each.shape[1]) for each in tensors}  # being standardised
+        elif tensors:
+            measured = _measured_reaches(part, tensors, features, unit[part.outputs.ravel()])
+            reaches |= dict(zip(tensors, measured, strict=True))
+    return reaches
+
+
+def _measured_reaches(
+    part: torch.nn.Module, tensors: list, features: torch.Tensor, unit: np.ndarray, probes: int = 8
+) -> list[float]:
+    moved, squares = part(features) / torch.from_numpy(unit), np.zeros(len(tensors))
+    for _ in range(probes):
+        probe = (moved * torch.randn_like(moved)).sum()
+        slopes = torch.autograd.grad(probe, tensors, retain_graph=True, materialize_grads=True)
+        squares += [float(slope.double().square().sum()) for slope in slopes]
+    reaches = np.sqrt(len(tensors) * squares / (probes * moved.numel()))
+    return np.where(reaches > 0, reaches, 1.0).tolist()

@@ -1,0 +1,174 @@
+"""The course of a fit: least squares, a trial judged on held-out rows, then all rows."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from plancast.decision import SampleError
+from plancast.model import accuracy
+from plancast.model.boosting import boost
+from plancast.model.choosing import name_of
+from plancast.model.cost_losses import cost_loss
+from plancast.model.descent import Aim, Run, descend
+from plancast.model.options import Gradient, LeastSquares, Method, Search, Surrogate
+from plancast.model.search import search
+from plancast.model.summary import Costs, Summary, parameters_of
+from plancast.model.task import Split, Task
+from plancast.model.unobserved import settle_levels
+
+# Held-out rows cannot tell finer rates apart. Without them, go on to the optimum.
+RATES_WITH_HOLDOUT, RATES_WITHOUT = 2, 7
+
+
+def fit(task: Task, options: Method) -> Summary:
+    """Leave the predictors with the best weights found, and say how they do."""
+    split, is_whole = Split.of(len(task.rows), options.holdout), True
+    is_final = isinstance(options, LeastSquares)
+    if not options.warm_start:
+        accuracy.initialise(task.units, task)
+        accuracy.fit_linear(task, task.rows, keep_starts=not is_final)
+        is_whole = accuracy.fit_nonlinear(task, split)
+
+    def costs() -> np.ndarray:
+        return task.cost(task.forecasts(task.rows), task.rows)
+
+    before, perfect = costs(), _perfect_costs(task)
+    run, held_out = Run(stopped_by="least squares" if is_whole else "interrupt"), None
+    if is_whole and not is_final:
+        run, held_out = _Training(task, options, split, before, perfect).run()
+
+    def summed_up(rows: np.ndarray, before: float, after: float) -> Costs:
+        best = None if perfect is None else float(task.decision.sense * perfect[rows].mean())
+        return Costs(len(rows), *(float(task.decision.sense * c) for c in (before, after)), best)
+
+    return Summary(
+        method=name_of(options),
+        stopped_by=run.stopped_by,
+        training=summed_up(task.rows, before.mean(), (before if is_final else costs()).mean()),
+        held_out=summed_up(split.judging, *held_out) if held_out else None,
+        parameters=parameters_of(task),
+    )
+
+
+def _perfect_costs(task: Task) -> np.ndarray | None:
+    """None where the actuals admit no plan, which need not stop forecasts from having one."""
+    actuals, known = task.facts(task.rows)
+    try:
+        return task.decision.sense * task.decision.perfect(actuals, known=known)
+    except SampleError:
+        return None
+
+
+class _Training:
+    """Training on cost, from the predictors' present weights."""
+
+    def __init__(
+        self,
+        task: Task,
+        options: Method,
+        split: Split,
+        before: np.ndarray,
+        perfect: np.ndarray | None,
+    ) -> None:
+        self.task, self.options, self.split = task, options, split
+        self.deadline = time.monotonic() + (options.time_limit or math.inf)
+        # Scores are regrets near 1, so that tolerances mean the same on every problem.
+        self._best = np.zeros(len(before)) if perfect is None else perfect
+        self._scale = np.abs(before - self._best).mean() or np.abs(before).mean() or 1.0
+        self._keep_best = task.snapshot()
+
+    def run(self) -> tuple[Run, tuple[float, float] | None]:
+        """Return how it went, and the held-out cost before and after."""
+        task, options, split = self.task, self.options, self.split
+        held_out = None
+        try:
+            restart = task.snapshot()
+            self._start_from(split.training)
+            before = self._held_out_cost()
+            unit = settle_levels(task, split.training, task.errors(split.training))
+            if isinstance(options, Search):
+                aim = Aim(NotImplemented, self._score, unit, "Searching")
+                run = search(task, aim, split, options, self.deadline)
+                return run, (before, self._held_out_cost()) if split.holds_out else None
+
+            assert isinstance(options, Gradient)
+            loss = cost_loss(task, options, unit, self._scale)
+            aim = Aim(loss, self._score, unit, "Training on cost")
+            run, penalty = self._trials(aim, options)
+            has_trees = any(each.network == "boosting" for each in task.wiring.predictors)
+            if has_trees and not run.was_cut_short:
+                run = boost(task, aim, split, self.deadline)
+            self._keep_best = task.snapshot()
+            if split.holds_out:
+                held_out = before, self._held_out_cost()
+                if not (run.was_cut_short or has_trees):
+                    run.stopped_by = (
+                        self._refit(aim, options, run, penalty, restart) or run.stopped_by
+                    )
+            return run, held_out
+        except KeyboardInterrupt:
+            self._keep_best()
+            return Run(stopped_by="interrupt"), held_out
+
+    def _trials(self, aim: Aim, options: Gradient) -> tuple[Run, float]:
+        """Descend with each penalty while that helps. Keep the best, and return its run."""
+        split, restart = self.split, self.task.snapshot()
+        penalties = options.penalties if isinstance(options, Surrogate) else (0.0,)
+        rates = RATES_WITH_HOLDOUT if split.holds_out else RATES_WITHOUT
+        best, best_penalty = Run(), 0.0
+        for penalty in penalties if split.holds_out else penalties[:1]:
+            restart()
+            run = descend(
+                self.task,
+                aim,
+                *split,
+                options,
+                rates=rates,
+                deadline=self.deadline,
+                penalty=penalty,
+            )
+            has_helped = run.score < best.score
+            if has_helped:
+                best, best_penalty, self._keep_best = run, penalty, self.task.snapshot()
+            if run.was_cut_short or not has_helped:
+                best = replace(best, stopped_by=run.stopped_by)
+                break
+        self._keep_best()
+        return best, best_penalty
+
+    def _refit(
+        self, aim: Aim, options: Gradient, trial: Run, penalty: float, restart: Callable[[], None]
+    ) -> str | None:
+        """Repeat on all rows the epochs that helped. If cut short, keep the trial and say why."""
+        task, rows = self.task, self.task.rows
+        restart()
+        settle_levels(task, self.split.training, task.errors(self.split.training))
+        if not any(trial.epochs):
+            return None
+        run = descend(
+            *(task, aim._replace(label="Training on all rows"), rows, rows, options),
+            rates=0,
+            deadline=self.deadline,
+            penalty=penalty,
+            schedule=trial.epochs,
+        )
+        if run.was_cut_short:
+            self._keep_best()
+        return run.stopped_by if run.was_cut_short else None
+
+    def _start_from(self, rows: np.ndarray) -> None:
+        """Forget the held-out rows, unless the start would then have no plan."""
+        task = self.task
+        if self.split.holds_out and not self.options.warm_start:
+            accuracy.fit_linear(task, rows, keep_starts=True)
+            if task.mean_cost(task.forecasts(task.rows), task.rows) == math.inf:
+                self._keep_best()
+
+    def _held_out_cost(self) -> float:
+        return self.task.mean_cost(self.task.forecasts(self.split.judging), self.split.judging)
+
+    def _score(self, forecasts: np.ndarray, rows: np.ndarray) -> float:
+        return (self.task.mean_cost(forecasts, rows) - self._best[rows].mean()) / self._scale

@@ -1,0 +1,222 @@
+"""Predictors tied to a decision."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+
+from plancast import storage
+from plancast.decision import Decision, Plans
+from plancast.errors import ModelError
+from plancast.model import accuracy, fitting, saving
+from plancast.model.choosing import choose
+from plancast.model.examples import Examples, read_actuals, read_inputs
+from plancast.model.networks import ForecastNetwork
+from plancast.model.options import Method
+from plancast.model.predictor import Predictor
+from plancast.model.summary import Summary
+from plancast.model.task import Task, naming_samples, snapshot
+from plancast.model.wiring import Schema, Wiring
+from plancast.tables.columns import named_columns
+from plancast.training import seeded
+
+
+class Model:
+    """Trains forecasts so that the decisions made from them cost little.
+
+    X and Y may be arrays, dicts, or pandas, polars or Arrow tables. Those with names are matched
+    by name, and the others by position. `Known` data come from X, or from `known=`.
+
+    Parameters
+    ----------
+    predictors
+        Together they give every forecast entry exactly once. By default one "linear" predictor
+        maps all of X to all the forecasts.
+    sample_key
+        The column, or columns, by which the rows of Y are looked up for those of X.
+
+    Attributes
+    ----------
+    summary
+        What the last fit achieved.
+
+    Examples
+    --------
+    >>> import plancast as pc
+    >>> model = pc.Model(pc.problems.newsvendor(shortage=4, surplus=1))
+    >>> X, Y = {"sunny": [0, 0, 1, 1]}, {"demand": [10, 12, 20, 24]}
+    >>> model.fit(X, Y).plan({"sunny": [1]})["order"].round(1)
+    array([24.])
+    """
+
+    def __init__(
+        self,
+        decision: Decision,
+        predictors: Sequence[Predictor] | Predictor | None = None,
+        sample_key: str | Sequence[str] | None = None,
+    ) -> None:
+        if not isinstance(decision, Decision) or not decision.fields("forecast"):
+            raise ModelError("A model needs a pc.Decision that has at least one pc.Forecast.")
+        self.decision = decision
+        self.sample_key = [sample_key] if isinstance(sample_key, str) else list(sample_key or ())
+        self.summary: Summary | None = None
+        self._schema: Schema | None = None
+        self._takes_all_inputs = predictors is None
+        if predictors is None:
+            predictors = Predictor("linear", outputs=list(decision.fields("forecast")))
+        predictors = [predictors] if isinstance(predictors, Predictor) else predictors
+        if not predictors or not all(isinstance(each, Predictor) for each in predictors):
+            raise ModelError("Give predictors as a list of pc.Predictor(network, inputs, outputs).")
+        self._wiring = Wiring(decision, predictors)
+        for each in predictors:
+            if set(self.sample_key) & set(each.inputs or ()):
+                raise ModelError(f"{each} reads the sample_key, which is no feature. Leave it out.")
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        return self._wiring.predictors
+
+    def fit(
+        self,
+        X: Any,
+        Y: Any,
+        method: str | Method = "auto",
+        *,
+        known: Any = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> Self:
+        """Start from least squares, and lower the assessed cost. Ctrl-C keeps the best so far.
+
+        Parameters
+        ----------
+        method
+            "auto", "least-squares", "gradient", "perturbation", the name of a loss such as
+            "spo+", that of a search such as "nelder-mead", or options from `plancast.model`.
+        seed
+            It fixes the result, whatever the number of threads.
+        """
+        wiring = self._wiring_for(X)
+        examples = self._examples(X, Y, known, wiring, fitted=None)
+        # With nothing kept from earlier solves, a degenerate plan's subgradient is always the same.
+        task = Task(self.decision.fresh(threads), wiring, examples)
+        options, restore = choose(method, task), snapshot(wiring)
+        if options.warm_start:
+            self._require_weights(task.units)
+        is_small = all(each.is_dense and each.network != "mlp" for each in wiring.predictors)
+        try:
+            # The solver needs the cores more than a few small products do.
+            with seeded(seed, 1 if is_small else threads):
+                summary = fitting.fit(task, options)
+        except BaseException:
+            restore()
+            raise
+        self._wiring, self._schema, self.summary = wiring, examples.schema, summary
+        return self
+
+    def predict(self, X: Any) -> dict[str, np.ndarray]:
+        """The forecasts by name, samples first, within their domains."""
+        return self._forecasts(read_inputs(X, None, [], self._wiring, [], self._schema))
+
+    def plan(self, X: Any, *, known: Any = None) -> Plans:
+        """The policies for each row of X."""
+        needed = [field for field in self.decision.planning.inputs if field.role == "known"]
+        has_key = set(self.sample_key) <= set(named_columns(X, "X") or ())
+        examples = read_inputs(
+            X, known, needed, self._wiring, self.sample_key * has_key, self._schema
+        )
+        with naming_samples(examples, np.arange(len(examples))):
+            return self.decision.plan(self._forecasts(examples), known=examples.known)
+
+    def assess(self, X: Any, Y: Any, *, known: Any = None) -> np.ndarray:
+        """The assess objective for each row of X."""
+        return self._rate(self.decision.assess, X, Y, known)
+
+    def regret(self, X: Any, Y: Any, reduction: str = "none", *, known: Any = None) -> Any:
+        """How much worse than perfect foresight, as `Decision.regret` gives it."""
+        return self._rate(self.decision.regret, X, Y, known, reduction=reduction)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, with its compiled decision, as one file for `plancast.load`."""
+        tree = saving.predictors_to_tree(self._wiring) | {
+            "decision": self.decision.to_tree(),
+            "needs_decision": self.decision.function is not None,
+            "sample_key": self.sample_key,
+            "takes_all_inputs": self._takes_all_inputs,
+            "schema": None if self._schema is None else list(self._schema.items()),
+            "summary": self.summary and asdict(self.summary),
+        }
+        storage.save(path, "model", tree)
+
+    @classmethod
+    def from_tree(cls, tree: storage.Tree, networks: Any, decision: Decision | None) -> Self:
+        saved = Decision.from_tree(tree["decision"])
+        if decision is None and tree["needs_decision"]:
+            raise ModelError(
+                "This model's decision calls a function, whose code is not in the file. Build "
+                "the decision again and pass it: pc.load(path, decision=...)."
+            )
+        forecasts = saved.fields("forecast")
+        if decision is not None and _shapes(decision) != _shapes(saved):
+            raise ModelError(f"decision= must have the saved model's forecasts: {_shapes(saved)}.")
+        predictors = saving.predictors_from_tree(tree, forecasts, networks)
+        model = cls(decision or saved, predictors, tree["sample_key"])
+        model._takes_all_inputs = tree["takes_all_inputs"]
+        if tree["schema"] is not None:
+            model._schema = {name: tuple(shape) for name, shape in tree["schema"]}
+        model.summary = tree["summary"] and Summary.from_tree(tree["summary"])
+        return model
+
+    def _wiring_for(self, X: Any) -> Wiring:
+        """The default predictor reads every column but the key and what is to be predicted."""
+        if not self._takes_all_inputs:
+            return self._wiring
+        table, (default,) = named_columns(X, "X"), self.predictors
+        leaves = self.decision.fields("forecast") | self.decision.fields("actual")
+        outcomes = {f.entry_name(entry) for f in leaves.values() for entry in range(f.size)}
+        unwanted = {*self.sample_key, *leaves, *outcomes}
+        inputs = None if table is None else [name for name in table if name not in unwanted]
+        if inputs == default.inputs:
+            return self._wiring
+        return Wiring(self.decision, [Predictor("linear", inputs, default.outputs)])
+
+    def _examples(
+        self, X: Any, Y: Any, known: Any, wiring: Wiring, fitted: Schema | None
+    ) -> Examples:
+        needed = list(self.decision.fields("known").values())
+        examples = read_inputs(X, known, needed, wiring, self.sample_key, fitted)
+        read_actuals(Y, examples, self.decision, wiring)
+        return examples
+
+    def _rate(self, measure: Any, X: Any, Y: Any, known: Any, **options: Any) -> Any:
+        examples = self._examples(X, Y, known, self._wiring, self._schema)
+        with naming_samples(examples, np.arange(len(examples))):
+            return measure(
+                self._forecasts(examples), examples.actuals, known=examples.known, **options
+            )
+
+    def _forecasts(self, examples: Examples) -> dict[str, np.ndarray]:
+        wiring = self._wiring
+        units = wiring.units(examples.schema)
+        self._require_weights(units)
+        entries = ForecastNetwork(units).predict(examples.features)
+        for field in wiring.fields:
+            entries[:, wiring.spans[field.name]] = field.project(
+                entries[:, wiring.spans[field.name]]
+            )
+        return wiring.by_name(entries)
+
+    def _require_weights(self, units: list) -> None:
+        """Before a fit, only the user's modules and constants have any."""
+        for unit in units:
+            predictor = unit.predictor
+            if isinstance(predictor.network, str) and not (predictor.layers or predictor.trees):
+                if predictor.network != "constant":
+                    raise ModelError(f"{predictor} is not fitted. Call fit(X, Y) first.")
+                accuracy.initialise([unit])
+
+
+def _shapes(decision: Decision) -> dict[str, tuple[int, ...]]:
+    return {name: field.shape for name, field in decision.fields("forecast").items()}

@@ -1,0 +1,177 @@
+"""All predictors as one torch module, with the dense ones of like shape fused."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from plancast.errors import ModelError
+from plancast.model.predictor import Layer
+from plancast.model.wiring import Unit
+
+
+class Frame(NamedTuple):
+    """The origin and unit of each feature and of each forecast entry, while training.
+
+    In a frame, a step of one size means the same for every weight at any scale of data.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    level: np.ndarray
+    unit: np.ndarray
+
+
+class DenseBank(torch.nn.Module):
+    """Networks of one shape, as batched matrix products. Arrays lead with networks × uses."""
+
+    def __init__(self, units: list[Unit], frame: Frame | None) -> None:
+        super().__init__()
+        self.units, self.inputs = units, np.stack([unit.inputs for unit in units])
+        self.outputs = np.stack([unit.outputs for unit in units])
+        self._index = torch.from_numpy(self.inputs)
+        by_depth = list(zip(*(unit.predictor.layers for unit in units), strict=True))
+        weights = [np.stack([layer.weight.T for layer in layers]) for layers in by_depth]
+        self.has_bias = by_depth[0][0].bias is not None
+        biases = [
+            np.stack([layer.bias if self.has_bias else 0 * layer.weight[:, 0] for layer in layers])
+            for layers in by_depth
+        ]
+        centre, spread, level, unit = own = self._own(frame)
+        self._frame = [torch.from_numpy(part) for part in own]
+        biases = [bias[:, None] for bias in biases]
+        biases[0] = biases[0] + centre @ weights[0]
+        weights[0] = weights[0] * spread.mT
+        weights[-1], biases[-1] = weights[-1] / unit, (biases[-1] - level) / unit
+        self.weights = torch.nn.ParameterList(torch.tensor(each).contiguous() for each in weights)
+        self.biases = torch.nn.ParameterList(map(torch.from_numpy, biases))
+        self.biases.requires_grad_(self.has_bias)
+        self.weights[0].requires_grad_(self.inputs.size > 0)
+
+    def _own(self, frame: Frame | None) -> Frame:
+        """The frame of each network, pooled over its uses."""
+        if frame is None:
+            features, entries = self.inputs.max(initial=0) + 1, self.outputs.max() + 1
+            frame = Frame(
+                np.zeros(features), np.ones(features), np.zeros(entries), np.ones(entries)
+            )
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            return values.mean(axis=1, keepdims=True)
+
+        centre = mean(frame.centre[self.inputs]) * self.has_bias
+        variance = mean(frame.spread[self.inputs] ** 2 + (frame.centre[self.inputs] - centre) ** 2)
+        is_flat = variance <= 1e-24 * centre**2
+        spread = np.where(is_flat, np.where(centre == 0, 1, np.abs(centre)), np.sqrt(variance))
+        level = mean(frame.level[self.outputs]) * self.has_bias
+        return Frame(centre, spread, level, mean(frame.unit[self.outputs]))
+
+    def standardised(self, features: torch.Tensor) -> torch.Tensor:
+        """Networks × (samples · uses) × inputs."""
+        centre, spread, _, _ = self._frame
+        return (features[:, self._index].transpose(0, 1).flatten(1, 2) - centre) / spread
+
+    def standardised_targets(self, targets: torch.Tensor) -> torch.Tensor:
+        _, _, level, unit = self._frame
+        return (targets[:, self.outputs].transpose(0, 1).flatten(1, 2) - level) / unit
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        hidden, (_, _, level, unit) = self.standardised(features), self._frame
+        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            hidden = torch.baddbmm(bias, hidden.relu() if depth else hidden, weight)
+        by_network = (level + unit * hidden).reshape(len(self.units), len(features), -1)
+        return by_network.transpose(0, 1).flatten(1)
+
+    def store(self) -> None:
+        """Give the predictors these weights, in the units of the data."""
+        centre, spread, level, unit = (part.numpy() for part in self._frame)
+        weights = [weight.detach().numpy().copy() for weight in self.weights]
+        biases = [bias.detach().numpy().copy() for bias in self.biases]
+        weights[-1], biases[-1] = weights[-1] * unit, biases[-1] * unit + level
+        weights[0] = weights[0] / spread.mT
+        biases[0] = biases[0] - centre @ weights[0]
+        for index, each in enumerate(self.units):
+            pairs = zip(weights, biases, strict=True)
+            each.predictor.layers = [Layer(w[index].T, b[index, 0]) for w, b in pairs]
+
+
+class OwnModule(torch.nn.Module):
+    """The user's module, fed raw inputs in its own type and on its own device."""
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__()
+        assert isinstance(unit.predictor.network, torch.nn.Module)
+        self.unit, self.outputs, self.module = unit, unit.outputs, unit.predictor.network
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        unit, like = self.unit, next(self.module.parameters(), torch.zeros(0))
+        inputs = features[:, unit.inputs].reshape(
+            len(features) * len(unit.inputs), *unit.input_shape
+        )
+        try:
+            outputs = self.module(inputs.to(like)).reshape(len(features), unit.outputs.size)
+        except RuntimeError as error:
+            raise ModelError(
+                f"The network of {unit.predictor} must map inputs of shape {unit.input_shape} to "
+                f"{unit.outputs.shape[1]} values a sample. It failed with: {error}"
+            ) from error
+        return outputs.double().cpu()
+
+
+class Trees(torch.nn.Module):
+    """A boosted predictor. It has no weights that torch could train."""
+
+    def __init__(self, unit: Unit) -> None:
+        super().__init__()
+        self.unit, self.outputs = unit, unit.outputs
+
+    def rows(self, features: np.ndarray) -> np.ndarray:
+        return features[:, self.unit.inputs].reshape(-1, self.unit.inputs.shape[1])
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        rows = self.rows(features.numpy())
+        total = np.zeros((len(rows), self.outputs.shape[1]))
+        for stage in self.unit.predictor.trees:
+            total += stage.predict(rows)
+        return torch.from_numpy(total.reshape(len(features), -1))
+
+
+class ForecastNetwork(torch.nn.Module):
+    """From samples × features to samples × forecast entries, before projection."""
+
+    def __init__(self, units: list[Unit], frame: Frame | None = None) -> None:
+        super().__init__()
+        alike, others = defaultdict(list), []
+        for unit in units:
+            predictor = unit.predictor
+            if predictor.is_dense:
+                shapes = [(each.weight.shape, each.bias is None) for each in predictor.layers]
+                alike[len(unit.inputs), *shapes].append(unit)
+            else:
+                others.append((Trees if predictor.network == "boosting" else OwnModule)(unit))
+        self.banks = [DenseBank(group, frame) for group in alike.values()]
+        self.parts: list[DenseBank | OwnModule | Trees] = [*self.banks, *others]
+        self._modules_of_parts = torch.nn.ModuleList(self.parts)
+        self._order = torch.from_numpy(
+            np.concatenate([p.outputs.ravel() for p in self.parts]).argsort()
+        )
+        self.eval()
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return torch.cat([part(features) for part in self.parts], dim=1).index_select(
+            1, self._order
+        )
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return torch.cat(
+                [self(rows) for rows in torch.from_numpy(features).split(4096)]
+            ).numpy()
+
+    def trainable(self) -> list[torch.nn.Parameter]:
+        return [each for each in self.parameters() if each.requires_grad and each.numel()]
+
+    def store(self) -> None:
+        for bank in self.banks:
+            bank.store()

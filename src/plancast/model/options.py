@@ -1,0 +1,135 @@
+"""The ways to fit a model, with their settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from plancast.errors import ModelError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """Settings that all methods share.
+
+    Attributes
+    ----------
+    holdout
+        The share of rows that judge when to stop. By default a fifth, from 100 rows up.
+    warm_start
+        Start from the predictors' present weights instead of from least squares.
+    time_limit
+        Seconds for training on cost. With a limit, a seed does not fix the result.
+    tolerance
+        The least relative fall in regret that counts as progress.
+    """
+
+    holdout: float | None = None
+    warm_start: bool = False
+    time_limit: float | None = None
+    tolerance: float = 1e-3
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.holdout or 0) < 1:
+            raise ModelError(f"holdout is {self.holdout}. Give a share from 0 up to below 1.")
+        for name in (
+            "time_limit",
+            "epochs",
+            "batch_size",
+            "learning_rate",
+            "patience",
+            "evaluations",
+            "noise",
+        ):
+            value = getattr(self, name, None)
+            if value is not None and not value > 0:
+                raise ModelError(f"{name} is {value}. Give a number above zero.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeastSquares(Method):
+    """Fit for accuracy alone. It is the start of every other method, and the one to beat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gradient(Method):
+    """Descend the exact gradient of the assessed cost. Choose it for continuous plans.
+
+    Attributes
+    ----------
+    optimizer
+        A torch optimiser class, or a function that takes `(parameter_groups, lr=)` and returns one.
+    learning_rate
+        With Adam, about how far a step moves a forecast, in standard deviations of its error.
+        It is lowered whenever progress stops.
+    epochs
+        The most passes over the rows, in all.
+    patience
+        The epochs without progress after which the rate is lowered, or training ends.
+    """
+
+    optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adam
+    learning_rate: float = 0.03
+    batch_size: int = 32
+    epochs: int = 200
+    patience: int = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Perturbation(Gradient):
+    """Estimate the gradient from plans for pairs of nearby forecasts.
+
+    Choose it for integer plans, and for costs whose plan is assessed by another problem.
+
+    Attributes
+    ----------
+    noise
+        The size of the perturbations, in standard deviations of the forecast's error.
+    """
+
+    noise: float = 0.5
+    patience: int = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surrogate(Gradient):
+    """Descend a loss from `plancast.losses`. Choose it where the forecasts are costs.
+
+    Attributes
+    ----------
+    loss
+        Its name, or the loss itself.
+    penalties
+        The weights of a ridge penalty to try. Held-out regret chooses among them.
+    """
+
+    loss: str | torch.nn.Module = "spo+"
+    penalties: tuple[float, ...] = (0.0, 0.003, 0.03)
+    learning_rate: float = 0.05
+    patience: int = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search(Method):
+    """Search without derivatives. Choose it for a few dozen weights at most, on any decision.
+
+    Attributes
+    ----------
+    algorithm
+        A method of `scipy.optimize.minimize` ("nelder-mead", "powell", "cobyla", "cobyqa"); one
+        of SciPy's global searches ("differential-evolution", "dual-annealing", "direct", "shgo",
+        "basinhopping"); or an NLopt name such as "LN_BOBYQA" or "GN_CRS2_LM".
+    evaluations
+        The most times to assess all rows; by default 200 a weight, up to 5,000.
+    radius
+        How far a global search may go from the start, in standard deviations of the error.
+    options
+        Passed on to SciPy.
+    """
+
+    algorithm: str = "nelder-mead"
+    evaluations: int | None = None
+    radius: float = 5.0
+    options: dict[str, Any] = field(default_factory=dict)
+    tolerance: float = 1e-9

@@ -1,0 +1,139 @@
+"""A network, with the columns that it reads and the forecasts that it gives."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from plancast.errors import ModelError
+
+BUILT_IN = ("linear", "constant", "mlp", "boosting")
+
+
+class Layer(NamedTuple):
+    weight: np.ndarray  # outputs × inputs
+    bias: np.ndarray | None
+
+
+class Predictor:
+    """Predicts some forecasts from some columns of X.
+
+    Parameters
+    ----------
+    network
+        A torch module, or "linear", "constant", "mlp" or "boosting" (LightGBM). The built-in
+        ones standardise inside. Predictors that are given the same module share its weights.
+    inputs
+        Names of columns, for a table or dict; positions, for an array; or None for the whole
+        row of an array. A column may hold an array for each sample.
+    outputs
+        Forecasts or their entries, as objects (`load`, `load[3]`) or text (`"load[3]"`). A pair
+        such as `(load[3], "north")` names the column of Y that holds the actual.
+    start
+        A constant's first value. By default, the mean of its actuals, or else zero.
+    shared
+        Deal the inputs, in order, into one equal group for each output entry, and apply the
+        same network to every group: one model for all the items of a knapsack.
+    hidden
+        The widths of an "mlp"'s hidden layers.
+
+    Examples
+    --------
+    >>> Predictor("linear", inputs=["temperature", "hour"], outputs=["demand"])
+    Predictor('linear', inputs=['temperature', 'hour'], outputs=[demand])
+    """
+
+    def __init__(
+        self,
+        network: torch.nn.Module | str = "linear",
+        inputs: Sequence[str] | Sequence[int] | str | None = None,
+        outputs: Any = (),
+        *,
+        start: ArrayLike | None = None,
+        shared: bool = False,
+        hidden: Sequence[int] = (64, 64),
+    ) -> None:
+        if not isinstance(network, torch.nn.Module) and network not in BUILT_IN:
+            raise ModelError(
+                f"{network!r} is not a network. Give a torch module or one of {', '.join(BUILT_IN)}."
+            )
+        self.network, self.shared, self.hidden = network, shared, list(hidden)
+        self.inputs = [] if network == "constant" else _checked_inputs(inputs)
+        is_pair = isinstance(outputs, tuple) and len(outputs) == 2 and isinstance(outputs[1], list)
+        self.outputs = (
+            list(outputs) if isinstance(outputs, list | tuple) and not is_pair else [outputs]
+        )
+        self.start = None if start is None else np.ravel(np.asarray(start, dtype=float))
+        self.trees: list[Any] = []
+        self._layers: list[Layer] = []
+        if not self.outputs:
+            raise ModelError("A predictor needs outputs. Pass outputs=[forecast].")
+        if self.start is not None and (network != "constant" or not np.isfinite(self.start).all()):
+            raise ModelError('start must be finite, and is only for a "constant" predictor.')
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it is affine layers with ReLUs between, which can run fused with its like."""
+        if isinstance(self.network, str):
+            return self.network != "boosting"
+        is_linear = type(self.network) is torch.nn.Linear
+        return is_linear and all(each.requires_grad for each in self.network.parameters())
+
+    @property
+    def layers(self) -> list[Layer]:
+        """A dense predictor's weights, in the units of the data. Empty before fitting."""
+        if type(self.network) is not torch.nn.Linear:
+            return self._layers
+        weight, bias = self.network.weight, self.network.bias
+        return [Layer(_numbers(weight), None if bias is None else _numbers(bias))]
+
+    @layers.setter
+    def layers(self, layers: list[Layer]) -> None:
+        if type(self.network) is torch.nn.Linear:
+            _assign(self.network, layers[0])
+        else:
+            self._layers = layers
+
+    def to_torch(self) -> torch.nn.Module:
+        """A float64 copy of the fitted network, from raw inputs to outputs before projection."""
+        if isinstance(self.network, torch.nn.Module):
+            return copy.deepcopy(self.network).double()
+        if self.network not in ("linear", "mlp") or not self.layers:
+            raise ModelError('Only a fitted "linear" or "mlp" predictor has a network. Fit one.')
+        modules: list[torch.nn.Module] = []
+        for layer in self.layers:
+            linear = torch.nn.Linear(*layer.weight.T.shape, dtype=torch.float64)
+            _assign(linear, layer)
+            modules += [linear, torch.nn.ReLU()]
+        return torch.nn.Sequential(*modules[:-1])
+
+    def __repr__(self) -> str:
+        kind = repr(self.network) if isinstance(self.network, str) else type(self.network).__name__
+        outputs = ", ".join(
+            str(each[0] if isinstance(each, tuple) else each) for each in self.outputs
+        )
+        return f"Predictor({kind}, inputs={self.inputs}, outputs=[{outputs}])"
+
+
+def _checked_inputs(inputs: Any) -> list[Any] | None:
+    if inputs is None:
+        return None
+    listed = np.ravel(np.array(inputs, dtype=object)).tolist()
+    if all(isinstance(each, str) for each in listed):
+        return listed
+    if all(isinstance(each, int | np.integer) and each >= 0 for each in listed):
+        return [int(each) for each in listed]
+    raise ModelError(f"inputs is {inputs!r}. Give either column names or positions from zero.")
+
+
+def _numbers(parameter: torch.Tensor) -> np.ndarray:
+    return parameter.detach().cpu().double().numpy().copy()
+
+
+def _assign(linear: torch.nn.Linear, layer: Layer) -> None:
+    with torch.no_grad():
+        for parameter, values in zip(linear.parameters(), layer, strict=False):
+            parameter.copy_(torch.tensor(values))

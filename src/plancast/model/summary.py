@@ -1,0 +1,94 @@
+"""What a fit achieved."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from plancast.model.task import Task
+from plancast.storage import Tree
+
+MOST_SHOWN = 12
+_REASONS = {"patience": "no progress", "time": "the time limit", "interrupt": "Ctrl-C"}
+
+
+class Costs(NamedTuple):
+    """The mean assess objective over some rows, in the problem's own sense."""
+
+    rows: int
+    before: float
+    after: float
+    perfect: float | None  # None where some actuals admit no plan
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The result of `Model.fit`. Print it.
+
+    Attributes
+    ----------
+    training
+        The cost on all rows, with least squares, with the fitted model and with perfect forecasts.
+    held_out
+        The same on the held-out rows, before the model had learned from them.
+    parameters
+        For each output of a linear or constant predictor, its weight on each input and its
+        "intercept"; for other predictors, their size.
+    """
+
+    method: str
+    stopped_by: str
+    training: Costs
+    held_out: Costs | None
+    parameters: dict[str, dict[str, float]]
+
+    @classmethod
+    def from_tree(cls, tree: Tree) -> "Summary":
+        costs = {key: tree[key] and Costs(*tree[key]) for key in ("training", "held_out")}
+        return cls(**tree | costs)
+
+    def __str__(self) -> str:
+        lines = [
+            f"Method: {self.method}. Stopped by: {_REASONS.get(self.stopped_by, self.stopped_by)}.",
+            f"{'Mean objective':<16}{'rows':>8}{'before':>14}{'after':>14}{'perfect':>14}",
+        ]
+        for name, costs in (("all rows", self.training), ("held out", self.held_out)):
+            if costs:
+                cells = "".join(f"{'-' if c is None else f'{c:.7g}':>14}" for c in costs[1:])
+                lines.append(f"{name:<16}{costs.rows:>8}{cells}")
+        for output, weights in list(self.parameters.items())[:MOST_SHOWN]:
+            terms = [f"{name} {value:.5g}" for name, value in weights.items()]
+            lines.append(
+                f"{output}: {', '.join(terms[:MOST_SHOWN])}{' …' * (len(terms) > MOST_SHOWN)}"
+            )
+        if len(self.parameters) > MOST_SHOWN:
+            lines.append(f"… and {len(self.parameters) - MOST_SHOWN} more in .parameters")
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+
+def parameters_of(task: Task) -> dict[str, dict[str, float]]:
+    outputs, found = task.wiring.entry_names(), {}
+    inputs = [
+        f"{'X' if name is None else name}{list(index) or ''}"
+        for name, shape in task.examples.schema.items()
+        for index in np.ndindex(shape)
+    ]
+    for unit in task.units:
+        predictor, uses = unit.predictor, len(unit.outputs)
+        names = [outputs[entry] + f" and {uses - 1} more" * (uses > 1) for entry in unit.outputs[0]]
+        if predictor.is_dense and len(predictor.layers) == 1:
+            weight, bias = predictor.layers[0]
+            for row, name in enumerate(names):
+                found[name] = {
+                    inputs[i]: w for i, w in zip(unit.inputs[0], weight[row].tolist(), strict=True)
+                }
+                found[name] |= {} if bias is None else {"intercept": float(bias[row])}
+        elif predictor.network == "boosting":
+            found[repr(predictor)] = {"trees": sum(s.booster.num_trees() for s in predictor.trees)}
+        else:
+            found[repr(predictor)] = {
+                "weights": sum(w.numel() for w in predictor.to_torch().parameters())
+            }
+    return found

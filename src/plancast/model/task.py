@@ -1,0 +1,117 @@
+"""What a fit works on: the samples, the decision and the networks."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from plancast.decision import Decision, SampleError
+from plancast.model.examples import Examples
+from plancast.model.networks import ForecastNetwork, Frame
+from plancast.model.wiring import Wiring
+
+ENOUGH_TO_HOLD_OUT = 100
+HELD_OUT_RUNS = 5
+
+
+class Split(NamedTuple):
+    """The rows to learn from, and those that judge. With none held out, they are the same."""
+
+    training: np.ndarray
+    judging: np.ndarray
+
+    @property
+    def holds_out(self) -> bool:
+        return self.training is not self.judging
+
+    @classmethod
+    def of(cls, count: int, holdout: float | None) -> "Split":
+        """Hold out a few evenly spread runs of rows: neighbours in time would flatter the fit."""
+        rows = np.arange(count)
+        share = (0.2 if count >= ENOUGH_TO_HOLD_OUT else 0.0) if holdout is None else holdout
+        is_held = (rows + 0.5) * HELD_OUT_RUNS / count % 1 >= 1 - share
+        return cls(rows[~is_held], rows[is_held]) if 0 < is_held.sum() < count else cls(rows, rows)
+
+
+class Task:
+    """Rates forecasts, given as rows × entries, on any rows of the examples."""
+
+    def __init__(self, decision: Decision, wiring: Wiring, examples: Examples) -> None:
+        self.decision, self.wiring, self.examples = decision, wiring, examples
+        self.units = wiring.units(examples.schema)
+        self.features = torch.from_numpy(examples.features)
+        self.rows = np.arange(len(examples))
+        self.targets = np.zeros((len(examples), wiring.size))
+        self.observed = np.zeros(wiring.size, dtype=bool)
+        for name, span in wiring.spans.items():
+            if name in examples.actuals:
+                self.targets[:, span], self.observed[span] = examples.actuals[name], True
+        self._centre, self._spread = examples.features.mean(axis=0), examples.features.std(axis=0)
+
+    def network(self, unit: np.ndarray | None = None) -> ForecastNetwork:
+        """The predictors as they are now; given the forecasts' units, ready to be trained."""
+        if unit is None:
+            return ForecastNetwork(self.units)
+        level = self.targets.mean(axis=0)
+        return ForecastNetwork(self.units, Frame(self._centre, self._spread, level, unit))
+
+    def forecasts(self, rows: np.ndarray) -> np.ndarray:
+        return self.network().predict(self.examples.features[rows])
+
+    def errors(self, rows: np.ndarray) -> np.ndarray:
+        """The typical error of each forecast entry that has actuals, never zero."""
+        targets = self.targets[rows]
+        error = np.sqrt(np.mean((self.forecasts(rows) - targets) ** 2, axis=0))
+        size = np.sqrt(np.mean(targets**2, axis=0))
+        return np.where(error > 1e-6 * size, error, np.where(size > 0, 0.1 * size, 1.0))
+
+    def facts(self, rows: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        """The actuals and the known data of some rows."""
+        actuals, known = self.examples.actuals, self.examples.known
+        return {k: v[rows] for k, v in actuals.items()}, {k: v[rows] for k, v in known.items()}
+
+    def cost(self, forecasts: Any, rows: np.ndarray) -> Any:
+        """Each row's assess objective, signed so that lower is better."""
+        actuals, known = self.facts(rows)
+        with naming_samples(self.examples, rows):
+            objective = self.decision.assess(self.wiring.by_name(forecasts), actuals, known=known)
+        return self.decision.sense * objective
+
+    def mean_cost(self, forecasts: np.ndarray, rows: np.ndarray) -> float:
+        """The mean cost of trial forecasts, which is infinite where they leave no plan."""
+        try:
+            return self.cost(forecasts, rows).mean() if np.isfinite(forecasts).all() else np.inf
+        except SampleError:
+            return np.inf
+
+    def snapshot(self) -> Callable[[], None]:
+        """A function that puts the predictors' present weights back."""
+        return snapshot(self.wiring)
+
+
+def snapshot(wiring: Wiring) -> Callable[[], None]:
+    kept = [(each, each.layers, list(each.trees)) for each in wiring.predictors]
+    modules = [each.network for each in wiring.predictors if not each.is_dense]
+    states = [(m, copy.deepcopy(m.state_dict())) for m in modules if not isinstance(m, str)]
+
+    def restore() -> None:
+        for predictor, layers, trees in kept:
+            predictor.layers, predictor.trees = layers, list(trees)
+        for module, state in states:
+            module.load_state_dict(state)
+
+    return restore
+
+
+@contextmanager
+def naming_samples(examples: Examples, rows: np.ndarray) -> Iterator[None]:
+    """Make an error name its sample as X does, whichever rows were solved."""
+    try:
+        yield
+    except SampleError as error:
+        error.sample = int(rows[error.sample])
+        error.label = examples.label(error.sample)
+        raise

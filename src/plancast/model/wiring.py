@@ -1,0 +1,120 @@
+"""Which columns each network reads and which forecast entries it writes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plancast.decision import Decision
+from plancast.decision.explain import listing
+from plancast.decision.fields import spans
+from plancast.errors import DataError, ModelError
+from plancast.model.outputs import resolve
+from plancast.model.predictor import Predictor
+
+# The shape of one sample's value in each column of X. An array is the one column None.
+Schema = dict[Any, tuple[int, ...]]
+
+
+@dataclass
+class Unit:
+    """One network and its uses, as indices into the features and the forecast entries."""
+
+    predictor: Predictor
+    inputs: np.ndarray  # uses × inputs
+    outputs: np.ndarray  # uses × outputs
+    input_shape: tuple[int, ...]
+
+
+class Wiring:
+    """Lays all forecasts side by side, and checks that each entry is predicted exactly once."""
+
+    def __init__(self, decision: Decision, predictors: Sequence[Predictor]) -> None:
+        self.predictors, forecasts = list(predictors), decision.fields("forecast")
+        self.outputs = [[resolve(each, forecasts) for each in p.outputs] for p in predictors]
+        named = {output.field.name for outputs in self.outputs for output in outputs}
+        self.fields = [
+            f for f in forecasts.values() if f.name in named | set(decision.planning.spans)
+        ]
+        self.spans = spans(self.fields)
+        self.size = sum(field.size for field in self.fields)
+        self.entries = [
+            np.concatenate([self.spans[each.field.name].start + each.entries for each in outputs])
+            for outputs in self.outputs
+        ]
+        times = np.bincount(np.concatenate(self.entries), minlength=self.size)
+        for wrong, fault in (
+            (times == 0, "No predictor gives"),
+            (times > 1, "Several outputs give"),
+        ):
+            if wrong.any():
+                names = listing(np.array(self.entry_names())[wrong].tolist())
+                raise ModelError(f"{fault} {names}. List every forecast entry in outputs once.")
+        for predictor, entries in zip(predictors, self.entries, strict=True):
+            if predictor.start is not None and predictor.start.size not in (1, len(entries)):
+                raise ModelError(f"The start of {predictor} needs one value, or {len(entries)}.")
+
+    def entry_names(self) -> list[str]:
+        return [field.entry_name(entry) for field in self.fields for entry in range(field.size)]
+
+    def input_names(self) -> list[str]:
+        """The named columns that the predictors read, in order of first mention."""
+        inputs = (name for predictor in self.predictors for name in predictor.inputs or ())
+        return list(dict.fromkeys(name for name in inputs if isinstance(name, str)))
+
+    def by_name(self, forecasts: Any) -> dict[str, Any]:
+        """Split samples × entries into the forecasts."""
+        return {f.name: forecasts[:, self.spans[f.name]].reshape(-1, *f.shape) for f in self.fields}
+
+    def units(self, schema: Schema) -> list[Unit]:
+        """One unit a network. Predictors that hold the same module become its uses."""
+        starts = np.cumsum([0] + [math.prod(shape) for shape in schema.values()])
+        place = {name: np.arange(*starts[i : i + 2]) for i, name in enumerate(schema)}
+        units: dict[tuple, Unit] = {}
+        for predictor, outputs in zip(self.predictors, self.entries, strict=True):
+            inputs, shape = _inputs(predictor, schema, place, int(starts[-1]))
+            unit = _unit(predictor, inputs, outputs, shape)
+            owner = predictor if isinstance(predictor.network, str) else predictor.network
+            first = units.setdefault((id(owner), unit.input_shape, unit.outputs.shape[1]), unit)
+            if first is not unit:
+                first.inputs = np.vstack([first.inputs, unit.inputs])
+                first.outputs = np.vstack([first.outputs, unit.outputs])
+        return list(units.values())
+
+
+def _inputs(
+    predictor: Predictor, schema: Schema, place: dict[Any, np.ndarray], width: int
+) -> tuple[np.ndarray, tuple[int, ...]]:
+    """A predictor's features, and the shape in which its network takes them."""
+    stated = predictor.inputs
+    if stated is None:
+        stated = list(schema)
+    elif stated and not isinstance(stated[0], str):
+        if max(stated) >= width:
+            raise DataError(f"{predictor} reads position {max(stated)}, but X has {width} columns.")
+        return np.array(stated), (len(stated),)
+    features = np.concatenate([np.zeros(0, dtype=int), *(place[name] for name in stated)])
+    return features, (schema[stated[0]] if len(stated) == 1 else ()) or (len(features),)
+
+
+def _unit(predictor: Predictor, inputs: np.ndarray, outputs: np.ndarray, shape: tuple) -> Unit:
+    uses = len(outputs) if predictor.shared else 1
+    if len(inputs) % uses:
+        raise ModelError(
+            f"{predictor} is shared, but its {len(inputs)} inputs cannot be dealt equally among "
+            f"its {uses} outputs. Give every output the same number of inputs."
+        )
+    if predictor.is_dense and not isinstance(predictor.network, str):
+        gives, takes = predictor.layers[0].weight.shape
+        if shape[-1] == takes:  # as in torch, the layer applies along the last axis
+            uses = math.prod(shape[:-1])
+        if (uses * takes, uses * gives) != (len(inputs), len(outputs)):
+            raise ModelError(
+                f"{predictor} has {len(inputs)} inputs and {len(outputs)} outputs, but its network "
+                f"maps {takes} to {gives}. Make them agree."
+            )
+    if uses > 1 or predictor.is_dense:
+        shape = (len(inputs) // uses,)
+    return Unit(predictor, inputs.reshape(uses, -1), outputs.reshape(uses, -1), shape)
