@@ -59,13 +59,17 @@ class ExternalSolver(Solver):
         x, duals = result.x, result.duals
         if self._break_ties:
             x = self._preferred_optimum(instance, result)
-        x = np.clip(x, instance.lower[: len(x)], instance.upper[: len(x)])
-        x = np.where(instance.integer, np.rint(x), x) + 0.0  # adding zero turns -0 into 0
+        x = _within_bounds(instance, x)
+        wants_duals = solution.duals.shape[1] > 0
+        # Branching solvers give no duals, and are loose about a curved problem's other columns.
+        if duals is None and (wants_duals or not instance.is_linear):
+            fixed = _with_integers_fixed(instance, x)
+            duals = np.zeros(len(instance.lower)) if fixed.duals is None else fixed.duals
+            if fixed.status == Status.OPTIMAL and not instance.is_linear:
+                x = np.where(instance.integer, x, _within_bounds(instance, fixed.x))
         solution.x[sample] = x[columns]
         solution.objective[sample] = instance.objective(x) + (self.program.offset @ parameters)[0]
-        if solution.duals.shape[1]:
-            if duals is None:
-                duals = _duals_with_integers_fixed(instance, x)
+        if wants_duals and duals is not None:
             solution.duals[sample], solution.sides[sample] = duals, _sides(instance, x, duals)
 
     @cached_property
@@ -107,12 +111,16 @@ def solve_instance(backend: Backend, instance: Instance) -> Result:
     return Result(Status.UNBOUNDED if feasibility.status == Status.OPTIMAL else feasibility.status)
 
 
-def _duals_with_integers_fixed(instance: Instance, x: np.ndarray) -> np.ndarray:
+def _within_bounds(instance: Instance, x: np.ndarray) -> np.ndarray:
+    x = np.clip(x, instance.lower[: len(x)], instance.upper[: len(x)])
+    return np.where(instance.integer, np.rint(x), x) + 0.0  # adding zero turns -0 into 0
+
+
+def _with_integers_fixed(instance: Instance, x: np.ndarray) -> Result:
     lower, upper, whole = instance.lower.copy(), instance.upper.copy(), instance.integer
     lower[: len(x)][whole] = upper[: len(x)][whole] = x[whole]
     fixed = replace(instance, lower=lower, upper=upper, integer=np.zeros_like(whole))
-    duals = solve_instance(highs.solve if fixed.is_linear else clarabel.solve, fixed).duals
-    return np.zeros(len(lower)) if duals is None else duals
+    return solve_instance(highs.solve if fixed.is_linear else clarabel.solve, fixed)
 
 
 def _sides(instance: Instance, x: np.ndarray, duals: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ def _announce() -> None:
 
 class _Notice(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+        if str(started.data["dispatcher"].py_func.__module__).startswith(__package__):
             _announce()
 
     def on_end(self, ended: Any) -> None:

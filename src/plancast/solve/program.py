@@ -120,6 +120,11 @@ class Program:
         sides[self.limits.is_upper.astype(int), self.limits.variable] = True
         return sides[0], sides[1]
 
+    @cached_property
+    def free_columns(self) -> np.ndarray:
+        """Which columns are continuous and have no bound."""
+        return ~np.logical_or(*self.bounded)[: self.columns] & ~self.integer
+
     def instance(self, parameters: np.ndarray) -> Instance:
         """Evaluate the data. Bounds cross only where they do by more than round-off."""
         lower, upper = self.maps.lower.constant.copy(), self.maps.upper.constant.copy()

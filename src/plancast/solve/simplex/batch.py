@@ -8,18 +8,26 @@ from plancast.solve.jit import kernel, subroutine
 from plancast.solve.maps import Map, Maps, evaluate, evaluate_bounds, form
 from plancast.solve.simplex.branching import Tree, branch_and_bound, round_bounds
 from plancast.solve.simplex.factorise import factorise
-from plancast.solve.simplex.factors import FRESH, IN_USE
+from plancast.solve.simplex.factors import (
+    FRESH,
+    Factors,
+    compact,
+    copy_factors,
+    discard,
+    exist,
+    shear_count,
+)
+from plancast.solve.simplex.matrix import evaluate_matrix
 from plancast.solve.simplex.optimise import Workspace, optimise
-from plancast.solve.simplex.state import GAVE_UP, Matrix, finite_side, price
+from plancast.solve.simplex.state import GAVE_UP, finite_side, price, start_from_scratch
 from plancast.solve.simplex.store import (
     ANCHOR,
     CERTIFIED,
     NOTHING,
     Slots,
-    copy,
-    copy_factors,
     factors_in,
 )
+from plancast.solve.simplex.vectors import copy
 from plancast.solve.solver import BASIC
 
 # A sample with no basis of its own starts from the one before it, but at each multiple of this
@@ -60,7 +68,7 @@ def solve_batch(
     for sample in range(start, stop):
         parameters, slot = batch.parameters[sample], batch.slots[sample]
         evaluate(maps.cost, parameters, work.cost)
-        _evaluate_matrix(maps.entries, parameters, work.matrix)
+        evaluate_matrix(maps.entries, parameters, work.matrix)
         for j in tree.integers:
             point.lower[j], point.upper[j] = maps.lower.constant[j], maps.upper.constant[j]
         is_possible = evaluate_bounds(maps.lower, maps.upper, parameters, point.lower, point.upper)
@@ -72,24 +80,30 @@ def solve_batch(
         if has_own or not can_chain or sample % CHAIN == 0:
             origin = slot if has_own else np.int64(ANCHOR)
             certified = slots.state[origin] == CERTIFIED
-            copy(slots.side[origin], point.side, len(point.side))
+            copy(slots.side[origin], point.side)
             copy_factors(factors_in(slots, origin), factors)
+            if slots.state[origin] == NOTHING:
+                start_from_scratch(point, len(factors.basic))
         if matrix_moves:
-            factors.length[IN_USE] = -1
+            discard(factors)
         for j in tree.integers:
             point.side[j] = finite_side(point.side[j], point.lower[j], point.upper[j])
 
-        is_stored = has_own and duals_hold and factors.length[IN_USE] >= 0
-        steps = optimise(work, certified and duals_hold, break_ties)
+        had_factors = has_own and exist(factors)
+        duals_known = certified and duals_hold
+        steps = optimise(work, duals_known, break_ties)
         longest = max(longest, factors.length[FRESH])
-        if steps >= 0 and slot >= 0 and not (is_stored and steps == 0):
-            _keep(work, slots, slot, matrix_moves)
+        if steps >= 0 and slot >= 0:
+            copy(point.side, slots.side[slot])
+            slots.state[slot] = CERTIFIED
+            if not matrix_moves and (steps > 0 or not had_factors):
+                _keep_factors(work, factors_in(slots, slot))
         if steps >= 0 and has_integers:
             more = branch_and_bound(work, tree, break_ties)
-            steps = steps + more if more >= 0 else GAVE_UP
+            steps = steps + more if more >= 0 else more
         batch.steps[sample], can_chain = steps, steps >= 0
         if steps >= 0:
-            _report(maps.offset, units, work, batch, sample)
+            _report(maps.offset, units, work, batch, sample, steps > 0 or not duals_known)
     return longest
 
 
@@ -109,9 +123,9 @@ def adjoint_batch(
     objective, reduced = work.scratch.by_variable, work.scratch.reduced
     for sample, slot in enumerate(batch.slots):
         side, factors = batch.sides[sample], work.factors
-        _evaluate_matrix(entries, batch.parameters[sample], work.matrix)
+        evaluate_matrix(entries, batch.parameters[sample], work.matrix)
         # Later solves may have changed or evicted the slot.
-        is_kept = 0 <= slot < len(slots.state) and slots.factors.length[slot, IN_USE] >= 0
+        is_kept = 0 <= slot < len(slots.state) and exist(factors_in(slots, slot))
         if is_kept and _same_basis(slots.side[slot], side):
             factors = factors_in(slots, slot)
         elif not factorise(work.matrix, side, factors, work.elimination):
@@ -119,31 +133,27 @@ def adjoint_batch(
             continue
         for j in range(len(objective)):
             objective[j] = weights[sample, j] * units[j] if j < weights.shape[1] else 0.0
-        price(work.matrix, factors, objective, work.scratch.by_row, reduced)
+        price(
+            work.matrix, len(work.matrix.term_row), factors, objective, work.scratch.by_row, reduced
+        )
         _unscale_duals(reduced, side, units, batch.duals[sample])
 
 
 @subroutine
-def _evaluate_matrix(entries: Map, parameters: np.ndarray, matrix: Matrix) -> None:
-    if len(entries.position):
-        evaluate(entries, parameters, matrix.entry)
-        for k, place in enumerate(matrix.row_order):
-            matrix.row_entry[k] = matrix.entry[place]
+def _keep_factors(work: Workspace, kept: Factors) -> None:
+    """Copy the factors to a slot, shortening them first if that makes them fit."""
+    factors, room = work.factors, len(kept.target)
+    if shear_count(factors) > room:
+        compact(factors)
+    if factors.length[FRESH] <= room < shear_count(factors):
+        factorise(work.matrix, work.point.side, factors, work.elimination)
+    copy_factors(factors, kept)
 
 
 @subroutine
-def _keep(work: Workspace, slots: Slots, slot: int, matrix_moves: bool) -> None:
-    kept, side = factors_in(slots, slot), work.point.side
-    copy(side, slots.side[slot], len(side))
-    slots.state[slot] = CERTIFIED
-    if not matrix_moves:
-        if work.factors.length[FRESH] <= len(kept.target) < work.factors.length[IN_USE]:
-            factorise(work.matrix, side, work.factors, work.elimination)
-        copy_factors(work.factors, kept)
-
-
-@subroutine
-def _report(offset: Map, units: np.ndarray, work: Workspace, batch: Batch, sample: int) -> None:
+def _report(
+    offset: Map, units: np.ndarray, work: Workspace, batch: Batch, sample: int, is_priced: bool
+) -> None:
     lower, upper, side, value = work.point
     objective = offset.constant[0]
     if len(offset.position):
@@ -155,10 +165,11 @@ def _report(offset: Map, units: np.ndarray, work: Workspace, batch: Batch, sampl
         k = np.uint64(column)
         batch.x[sample, index] = min(max(value[k], lower[k]), upper[k]) * units[k] + 0.0
     if batch.duals.shape[1]:
-        if work.factors.length[IN_USE] >= 0:  # otherwise the solve pivoted, and so has priced
-            price(work.matrix, work.factors, work.cost, work.scratch.by_row, work.reduced)
+        if not is_priced:
+            terms = len(work.matrix.term_row)
+            price(work.matrix, terms, work.factors, work.cost, work.scratch.by_row, work.reduced)
         _unscale_duals(work.reduced, side, units, batch.duals[sample])
-        copy(side, batch.sides[sample], len(side))
+        copy(side, batch.sides[sample])
 
 
 @subroutine

@@ -9,7 +9,7 @@ import numpy as np
 
 from plancast.solve.jit import subroutine
 from plancast.solve.simplex.optimise import Workspace, optimise
-from plancast.solve.simplex.state import GAVE_UP, finite_side
+from plancast.solve.simplex.state import GAVE_UP, NO_FEASIBLE_POINT, TOO_MANY_NODES, finite_side
 
 WHOLE = 1e-9  # how near an integer counts as on it
 
@@ -44,7 +44,7 @@ def round_bounds(tree: Tree, lower: np.ndarray, upper: np.ndarray) -> bool:
 def branch_and_bound(work: Workspace, tree: Tree, break_ties: bool) -> int:
     """From the solved relaxation, reach the optimum with its integer columns fixed.
 
-    Return the number of steps, or GAVE_UP. The caller restores the integer columns' bounds.
+    Return the number of steps, or a verdict. The caller restores the integer columns' bounds.
     """
     lower, upper, _, value = work.point
     path, depth, total, cutoff, steps = tree.path, 0, 0, np.inf, 0
@@ -83,7 +83,7 @@ def branch_and_bound(work: Workspace, tree: Tree, break_ties: bool) -> int:
         total += max(steps, 0)
 
     if depth > 0 or cutoff == np.inf:
-        return GAVE_UP
+        return TOO_MANY_NODES if depth > 0 else NO_FEASIBLE_POINT
     for index, j in enumerate(tree.integers):
         lower[j] = upper[j] = tree.best[index]
     steps = optimise(work, np.bool_(False), break_ties)

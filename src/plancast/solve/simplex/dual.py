@@ -4,21 +4,28 @@ import numpy as np
 
 from plancast.solve.jit import subroutine
 from plancast.solve.simplex.factorise import Elimination, factorise
-from plancast.solve.simplex.factors import Factors, exchange, is_worn, solve, solve_transposed
+from plancast.solve.simplex.factors import (
+    Factors,
+    exchange,
+    is_worn,
+    solve_lower,
+    solve_lower_transposed,
+    solve_upper,
+    upper_row,
+)
+from plancast.solve.simplex.matrix import Matrix, add_column, subtract_rows
 from plancast.solve.simplex.state import (
     GAVE_UP,
     NO_FEASIBLE_POINT,
     SMALLEST_PIVOT,
-    Matrix,
     Point,
     Scratch,
-    add_column,
-    fill,
-    largest,
+    allowed_rate,
     move_basics,
     price,
     rest,
 )
+from plancast.solve.simplex.vectors import add, bits, fill, from_bits, index_of, largest, ranked
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, FREE
 
 NUDGE = 1e-8  # of the largest cost
@@ -41,73 +48,79 @@ def dual_simplex(
     optimum that those weights prefer, and shifted where the basis is not optimal for them. So
     the result is only feasible: the primal method finishes.
     """
-    reduced, row, column, side = scratch.reduced, scratch.by_variable, scratch.column, point.side
-    nudge = NUDGE * (largest(cost) or 1.0)
+    duals, column, spike, weights, indices, row, reduced, _ = scratch
+    lower, upper, side, value = point
+    nudge, free_may_enter = NUDGE * (largest(cost) or 1.0), False
     for j in range(len(cost)):
         row[j] = cost[j] + nudge * ties[j]
-    price(matrix, factors, row, scratch.by_row, reduced)
+        free_may_enter |= side[j] == FREE
+    terms = len(matrix.term_row) if free_may_enter else matrix.bounded_terms
+    price(matrix, terms, factors, row, duals, reduced)
     for j in range(len(cost)):
-        if side[j] * reduced[j] < 0 and point.lower[j] < point.upper[j]:
-            reduced[j] = side[j] * nudge * abs(ties[j])
+        is_wrong = (allowed_rate(side[j], -reduced[j]) > 0) & (lower[j] < upper[j])
+        shifted = side[j] * nudge * abs(ties[j])
+        reduced[j] = shifted if is_wrong else reduced[j]
 
     for pivots in range(100 + 2 * len(cost)):
-        if is_worn(factors) and not factorise(matrix, side, factors, elimination):
-            break
-        leaving_row, gap = _most_violated(factors, point)
+        leaving, gap = _most_violated(point)
         if abs(gap) <= allowed:
             return pivots
-        _pivot_row(matrix, factors, leaving_row, np.sign(gap), scratch.by_row, row)
-        fill(column, 0.0)
+        if is_worn(factors) and not factorise(matrix, side, factors, elimination):
+            break
+        leaving_row = _row_of(factors.basic, leaving)
+
+        # How far each variable's rise moves the leaving variable in the way that it must go.
+        upper_row(factors, leaving_row, weights)
+        fill(duals, 0.0)
+        add(weights, np.sign(gap) * factors.scale[leaving_row], duals)
+        solve_lower_transposed(factors, duals)
+        fill(row, 0.0)
+        subtract_rows(matrix, terms, duals, row)
+
         entering, left = _long_step(matrix, point, scratch, abs(gap), allowed, nudge * 1e-3)
         if entering < 0:
-            return NO_FEASIBLE_POINT if left > 1e3 * allowed else GAVE_UP
-        if left < abs(gap):
-            solve(factors, column)
-            move_basics(factors, point.value, column, 1.0)
-            fill(column, 0.0)
+            is_proved = _proves_infeasibility(matrix, point, duals, row, 1e3 * allowed)
+            return NO_FEASIBLE_POINT if is_proved else GAVE_UP
+        add(row, -reduced[entering] / row[entering], reduced)
 
-        add_column(matrix, entering, 1.0, column)
-        solve(factors, column)
-        if not abs(abs(column[leaving_row]) - abs(row[entering])) < 1e-6 * abs(row[entering]):
-            break  # the pivot's two computations disagree
-        dual_step = reduced[entering] / row[entering]
-        for j in range(len(cost)):
-            reduced[j] -= dual_step * row[j]
+        # One solve moves the basic variables both for the jumps and for the entering one.
+        if left < abs(gap):
+            solve_lower(factors, column)
+        fill(spike, 0.0)
+        add_column(matrix, entering, 1.0, spike)
+        solve_lower(factors, spike)
         step = left / row[entering]
-        move_basics(factors, point.value, column, step)
-        point.value[entering] += step
-        rest(point, np.int64(factors.basic[leaving_row]), AT_LOWER if gap > 0 else AT_UPPER)
+        add(spike, step, column)
+        solve_upper(factors, column)
+        move_basics(factors, value, column, 1.0)
+        value[entering] += step
+
+        pivot = exchange(factors, leaving_row, entering, spike, weights, indices)
+        if not abs(abs(pivot / row[entering]) - 1) < 1e-6:
+            break  # the pivot's two computations disagree
+        rest(point, leaving, AT_LOWER if gap > 0 else AT_UPPER)
         side[entering] = BASIC
-        exchange(factors, leaving_row, entering, column)
     return GAVE_UP
 
 
 @subroutine
-def _most_violated(factors: Factors, point: Point) -> tuple[int, float]:
-    """The row whose basic variable is furthest outside its bounds, and the way back."""
-    worst_row, worst, gap = 0, 0.0, 0.0
-    for i, j in enumerate(factors.basic):
-        under, over = point.lower[j] - point.value[j], point.value[j] - point.upper[j]
-        if max(under, over) > worst:
-            worst_row, worst, gap = i, max(under, over), under if under > over else -over
-    return worst_row, gap
+def _most_violated(point: Point) -> tuple[int, float]:
+    """The variable that is furthest outside its bounds, and the way back."""
+    lower, upper, side, value = point
+    worst = np.int64(0)
+    for j in range(len(value)):
+        excess = max(lower[j] - value[j], value[j] - upper[j])
+        worst = max(worst, ranked(excess if side[j] == BASIC else 0.0, j))
+    j = index_of(worst)
+    return j, 0.0 if j < 0 else min(max(value[j], lower[j]), upper[j]) - value[j]
 
 
 @subroutine
-def _pivot_row(
-    matrix: Matrix, factors: Factors, leaving: int, way: float, duals: np.ndarray, row: np.ndarray
-) -> None:
-    """How far each variable's rise moves the leaving variable in the way that it must go."""
-    fill(duals, 0.0)
-    duals[leaving] = way
-    solve_transposed(factors, duals)
-    columns = len(row) - len(duals)
-    fill(row[:columns], 0.0)
-    for i, dual in enumerate(duals):
-        row[columns + i] = dual
-        if dual != 0:
-            for k in range(matrix.row_start[i], matrix.row_start[i + 1]):
-                row[matrix.column[k]] -= dual * matrix.row_entry[k]
+def _row_of(basic: np.ndarray, variable: int) -> int:
+    row = 0
+    for i in range(len(basic)):
+        row += i * (basic[i] == variable)
+    return row
 
 
 @subroutine
@@ -120,29 +133,48 @@ def _long_step(
     instead of entering; their columns are added up in `scratch.column`.
     """
     lower, upper, side, _ = point
-    row, reduced, candidates = scratch.by_variable, scratch.reduced, scratch.chosen
-    count = np.uint64(0)
+    row, reduced, ratio = scratch.by_variable, scratch.reduced, scratch.ratio
+    fill(scratch.column, 0.0)
     for j in range(len(row)):
-        helps = abs(row[j]) if side[j] == FREE else side[j] * row[j]
-        candidates[count] = j
-        count += np.uint64((helps > SMALLEST_PIVOT) & (lower[j] < upper[j]))
+        helps = (allowed_rate(side[j], row[j]) > SMALLEST_PIVOT) & (lower[j] < upper[j])
+        quotient = max(reduced[j] / row[j], 0.0)
+        ratio[j] = quotient if helps else np.inf
 
-    while count:
-        # Harris's rule: of the nearly cheapest, take the largest pivot.
-        bound = np.inf
-        for j in candidates[:count]:
-            bound = min(bound, reduced[j] / row[j] + margin / abs(row[j]))
-        best, pivot = 0, 0.0
-        for index, j in enumerate(candidates[:count]):
-            if abs(row[j]) > pivot and reduced[j] / row[j] <= bound:
-                best, pivot = index, abs(row[j])
-        entering = np.int64(candidates[best])
+    while True:
+        entering = _nearly_cheapest(ratio, row, margin)
         width = upper[entering] - lower[entering]
-        if pivot * width >= gap - allowed:
+        if entering < 0 or abs(row[entering]) * width >= gap - allowed:
             return entering, gap
-        gap -= pivot * width
+        gap -= abs(row[entering]) * width
         add_column(matrix, entering, side[entering] * width, scratch.column)
         rest(point, entering, -np.int64(side[entering]))
-        count -= np.uint64(1)
-        candidates[best] = candidates[count]
-    return -1, gap
+        ratio[entering] = np.inf
+
+
+@subroutine
+def _nearly_cheapest(ratio: np.ndarray, row: np.ndarray, margin: float) -> int:
+    """Harris's rule: of the variables with nearly the least ratio, the largest pivot, or -1."""
+    least = bits(1e300)
+    for j in range(len(row)):
+        least = min(least, bits(ratio[j] + margin / abs(row[j])))
+    bound, best = from_bits(least), np.int64(0)
+    for j in range(len(row)):
+        pivot = abs(row[j])
+        best = max(best, ranked(pivot if ratio[j] <= bound else 0.0, j))
+    return index_of(best)
+
+
+@subroutine
+def _proves_infeasibility(
+    matrix: Matrix, point: Point, weights: np.ndarray, row: np.ndarray, margin: float
+) -> bool:
+    """Whether this weighted sum of the rows stays below zero for all values within the bounds."""
+    fill(row, 0.0)
+    subtract_rows(matrix, len(matrix.term_row), weights, row)
+    highest, magnitude = 0.0, 0.0
+    for j, rate in enumerate(row):
+        bound = point.upper[j] if rate > 0 else point.lower[j]
+        if abs(rate) > SMALLEST_PIVOT or abs(bound) < np.inf:
+            highest += rate * bound
+            magnitude += abs(rate * bound)
+    return highest < -margin - 1e-12 * magnitude

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plancast.solve.jit import subroutine
-from plancast.solve.simplex.factors import FRESH, IN_USE, Factors
-from plancast.solve.simplex.state import Matrix
+from plancast.solve.simplex.factors import FRESH, LOWER, UPPER, Factors, discard
+from plancast.solve.simplex.matrix import Matrix
 from plancast.solve.solver import BASIC
 
 THRESHOLD = 0.1  # of the largest entry in its column, which a pivot must reach
@@ -176,27 +176,26 @@ def _subtract_pivot_row(
 
 
 @subroutine
-def _append_upper(
-    matrix: Matrix, factors: Factors, work: Elimination, pivots: int, length: int
-) -> int:
-    """Append the shears of back substitution, and return the list's new length."""
+def _write_upper(matrix: Matrix, factors: Factors, work: Elimination, pivots: int) -> int:
+    """Write the shears of back substitution from the end of the list, and count them."""
     nodes, rows, columns = work.nodes, work.rows, work.columns
-    for step in range(pivots - 1, -1, -1):
+    start = len(factors.target)
+    for step in range(pivots):
         source = rows[step, ORDER]
         j, scale = factors.basic[source], factors.scale[source]
         node = columns[j, FIRST]
         while node != NONE:
             if rows[nodes[node, ROW], STEP] < step:
-                factors.target[length], factors.source[length] = nodes[node, ROW], source
-                factors.multiplier[length] = work.entry[node] * scale
-                length += 1
+                start -= 1
+                factors.target[start], factors.source[start] = nodes[node, ROW], source
+                factors.multiplier[start] = work.entry[node] * scale
             node = nodes[node, NEXT_IN_COLUMN]
         for k in range(matrix.column_start[j], matrix.column_start[j + 1]):
             if rows[matrix.row[k], STEP] == len(rows):
-                factors.target[length], factors.source[length] = matrix.row[k], source
-                factors.multiplier[length] = matrix.entry[k] * scale
-                length += 1
-    return length
+                start -= 1
+                factors.target[start], factors.source[start] = matrix.row[k], source
+                factors.multiplier[start] = matrix.entry[k] * scale
+    return len(factors.target) - start
 
 
 @subroutine
@@ -206,7 +205,7 @@ def factorise(matrix: Matrix, side: np.ndarray, factors: Factors, work: Eliminat
     `factors` must have room for as many shears as `work` has nodes, plus the matrix's entries.
     """
     nodes, rows, columns = work.nodes, work.rows, work.columns
-    factors.length[IN_USE] = NONE
+    discard(factors)
     used, pivots = _load(matrix, side, factors, work)
     singletons = length = np.int64(0)
     for i in range(len(rows)):
@@ -246,6 +245,7 @@ def factorise(matrix: Matrix, side: np.ndarray, factors: Factors, work: Eliminat
 
     if pivots == NONE:
         return False
-    length = _append_upper(matrix, factors, work, pivots, length)
-    factors.length[IN_USE] = factors.length[FRESH] = length
+    upper = _write_upper(matrix, factors, work, pivots)
+    factors.length[LOWER], factors.length[UPPER] = length, upper
+    factors.length[FRESH] = length + upper
     return True

@@ -1,7 +1,8 @@
 """The inverse of a basis, as a flat list of shears followed by one scaling.
 
-Shear k is `v[target[k]] -= multiplier[k] * v[source[k]]`. The list holds the LU factors and then
-one group of shears for each later pivot. Run backwards, it solves the transposed system.
+Shear k is `v[target[k]] -= multiplier[k] * v[source[k]]`. The shears of L stand at the start of
+the list and those of U at its end; each pivot adds a few to both, in the gap between. Run
+backwards, the list solves the transposed system.
 """
 
 from typing import NamedTuple
@@ -9,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from plancast.solve.jit import subroutine
+from plancast.solve.simplex.vectors import copy, fill, nonzeros
 
 NEGLIGIBLE = 1e-14
 
-# The entries of `Factors.length`.
-IN_USE, FRESH = 0, 1
+# The entries of `Factors.length`: the shears of L, those of U, and their sum before any pivot.
+LOWER, UPPER, FRESH = range(3)
+ABSENT = -1  # the length of L where there are no factors
 
 
 class Factors(NamedTuple):
@@ -22,58 +25,163 @@ class Factors(NamedTuple):
     target: np.ndarray
     source: np.ndarray
     multiplier: np.ndarray
-    length: np.ndarray  # the shears in use (-1 for no factors), and those of the LU alone
+    length: np.ndarray
 
 
 def empty_factors(rows: int, capacity: int, *leading: int) -> Factors:
+    index = np.uint16 if rows <= 2**16 else np.uint32
     return Factors(
         basic=np.empty((*leading, rows), dtype=np.uint32),
         scale=np.empty((*leading, rows)),
-        target=np.empty((*leading, capacity), dtype=np.uint32),
-        source=np.empty((*leading, capacity), dtype=np.uint32),
+        target=np.empty((*leading, capacity), dtype=index),
+        source=np.empty((*leading, capacity), dtype=index),
         multiplier=np.empty((*leading, capacity)),
-        length=np.full((*leading, 2), -1, dtype=np.int64),
+        length=np.full((*leading, 3), ABSENT, dtype=np.int64),
     )
 
 
 @subroutine
-def solve(factors: Factors, vector: np.ndarray) -> None:
-    """Multiply `vector` by the inverse of the basis, in place."""
-    target, source, multiplier = factors.target, factors.source, factors.multiplier
-    for k in range(np.uint64(factors.length[IN_USE])):
-        vector[target[k]] -= multiplier[k] * vector[source[k]]
+def exist(factors: Factors) -> bool:
+    return factors.length[LOWER] != ABSENT
+
+
+@subroutine
+def discard(factors: Factors) -> None:
+    factors.length[LOWER] = ABSENT
+
+
+@subroutine
+def shear_count(factors: Factors) -> int:
+    return factors.length[LOWER] + factors.length[UPPER]
+
+
+@subroutine
+def _upper_start(factors: Factors) -> int:
+    return len(factors.target) - factors.length[UPPER]
+
+
+@subroutine
+def _forwards(factors: Factors, start: int, stop: int, vector: np.ndarray) -> None:
+    for k in range(np.uint64(start), np.uint64(stop)):
+        vector[factors.target[k]] -= factors.multiplier[k] * vector[factors.source[k]]
+
+
+@subroutine
+def _backwards(factors: Factors, start: int, stop: int, vector: np.ndarray) -> None:
+    for step in range(stop - 1, start - 1, -1):
+        k = np.uint64(step)
+        vector[factors.source[k]] -= factors.multiplier[k] * vector[factors.target[k]]
+
+
+@subroutine
+def _rescale(factors: Factors, vector: np.ndarray) -> None:
     for i in range(len(vector)):
         vector[i] *= factors.scale[i]
+
+
+@subroutine
+def solve_lower(factors: Factors, vector: np.ndarray) -> None:
+    _forwards(factors, np.int64(0), factors.length[LOWER], vector)
+
+
+@subroutine
+def solve_upper(factors: Factors, vector: np.ndarray) -> None:
+    _forwards(factors, _upper_start(factors), len(factors.target), vector)
+    _rescale(factors, vector)
+
+
+@subroutine
+def solve_lower_transposed(factors: Factors, vector: np.ndarray) -> None:
+    _backwards(factors, np.int64(0), factors.length[LOWER], vector)
 
 
 @subroutine
 def solve_transposed(factors: Factors, vector: np.ndarray) -> None:
     """Multiply `vector` by the transposed inverse of the basis, in place."""
-    target, source, multiplier = factors.target, factors.source, factors.multiplier
-    for i in range(len(vector)):
-        vector[i] *= factors.scale[i]
-    for step in range(factors.length[IN_USE] - 1, -1, -1):
-        k = np.uint64(step)
-        vector[source[k]] -= multiplier[k] * vector[target[k]]
+    _rescale(factors, vector)
+    _backwards(factors, _upper_start(factors), len(factors.target), vector)
+    solve_lower_transposed(factors, vector)
 
 
 @subroutine
-def exchange(factors: Factors, row: int, entering: int, column: np.ndarray) -> None:
-    """Make `entering` basic in `row`. `column` is its matrix column after `solve`."""
-    factors.scale[row] /= column[row]
-    factors.basic[row] = entering
-    column[row] = 0.0
-    k, pivot_scale = np.uint64(factors.length[IN_USE]), factors.scale[row]
-    for i in range(len(column)):
-        # Writing always and advancing sometimes avoids a branch that cannot be predicted.
-        factors.target[k], factors.source[k] = i, row
-        factors.multiplier[k] = column[i] * pivot_scale / factors.scale[i]
-        k += np.uint64(abs(column[i]) > NEGLIGIBLE)
-    factors.length[IN_USE] = k
+def upper_row(factors: Factors, row: int, weights: np.ndarray) -> None:
+    """Find the weights with which the rows of U add up to the diagonal entry of `row` alone."""
+    fill(weights, 0.0)
+    weights[row] = 1.0
+    for step in range(len(factors.target) - 1, _upper_start(factors) - 1, -1):
+        k = np.uint64(step)
+        if weights[factors.target[k]] != 0:  # few are, so here a branch pays
+            weights[factors.source[k]] -= factors.multiplier[k] * weights[factors.target[k]]
+
+
+@subroutine
+def exchange(
+    factors: Factors,
+    row: int,
+    entering: int,
+    spike: np.ndarray,
+    weights: np.ndarray,
+    indices: np.ndarray,
+) -> float:
+    """Make `entering` basic in `row`, by Forrest and Tomlin's update, and return the pivot.
+
+    `spike` is its matrix column after `solve_lower`, and `weights` come from `upper_row`.
+    """
+    basic, scale, target, source, multiplier, length = factors
+    start, own = _upper_start(factors), target.dtype.type(row)
+    for k in range(np.uint64(start), np.uint64(len(target))):
+        multiplier[k] = 0.0 if (target[k] == own) | (source[k] == own) else multiplier[k]
+
+    diagonal, k = spike[row], np.uint64(length[LOWER])
+    spike[row] = weights[row] = 0.0
+    for i in indices[: nonzeros(weights, NEGLIGIBLE, indices)]:
+        target[k], source[k], multiplier[k] = row, i, -weights[i]
+        diagonal += weights[i] * spike[i]
+        k += np.uint64(1)
+    length[LOWER], k = k, np.uint64(start)
+    pivot, scale[row], basic[row] = diagonal * scale[row], 1 / diagonal, entering
+    for i in indices[: nonzeros(spike, NEGLIGIBLE, indices)]:
+        k -= np.uint64(1)
+        target[k], source[k], multiplier[k] = i, row, spike[i] * scale[row]
+    length[UPPER] = len(target) - np.int64(k)
+    return pivot
 
 
 @subroutine
 def is_worn(factors: Factors) -> bool:
     """Whether factorising afresh is cheaper than going on, or the list is nearly full."""
-    rows, used = len(factors.basic), factors.length[IN_USE]
-    return used > 2 * factors.length[FRESH] + 4 * rows + 64 or used + rows >= len(factors.target)
+    rows, used = len(factors.basic), shear_count(factors)
+    return used > 2 * factors.length[FRESH] + rows + 64 or used + 2 * rows > len(factors.target)
+
+
+@subroutine
+def compact(factors: Factors) -> None:
+    """Drop the shears that pivots have set to zero."""
+    _, _, target, source, multiplier, length = factors
+    free = np.uint64(len(target) - 1)
+    for step in range(len(target) - 1, _upper_start(factors) - 1, -1):
+        k = np.uint64(step)
+        is_needed = multiplier[k] != 0
+        target[free], source[free], multiplier[free] = target[k], source[k], multiplier[k]
+        free -= np.uint64(is_needed)
+    length[UPPER] = len(target) - 1 - np.int64(free)
+
+
+@subroutine
+def copy_factors(original: Factors, replica: Factors) -> None:
+    """Copy factors, or leave the replica with none if they are absent or too long."""
+    if not exist(original) or shear_count(original) > len(replica.target):
+        discard(replica)
+        return
+    copy(original.length, replica.length)
+    copy(original.basic, replica.basic)
+    copy(original.scale, replica.scale)
+    _copy_ends(original.target, replica.target, original.length)
+    _copy_ends(original.source, replica.source, original.length)
+    _copy_ends(original.multiplier, replica.multiplier, original.length)
+
+
+@subroutine
+def _copy_ends(original: np.ndarray, replica: np.ndarray, length: np.ndarray) -> None:
+    copy(original[: length[LOWER]], replica)
+    copy(original[len(original) - length[UPPER] :], replica[len(replica) - length[UPPER] :])

@@ -9,19 +9,19 @@ from plancast.solve.maps import tolerance
 from plancast.solve.program import Program
 from plancast.solve.simplex.dual import dual_simplex
 from plancast.solve.simplex.factorise import Elimination, factorise, new_elimination
-from plancast.solve.simplex.factors import IN_USE, Factors, empty_factors
+from plancast.solve.simplex.factors import Factors, empty_factors, exist
+from plancast.solve.simplex.matrix import Matrix, new_matrix
 from plancast.solve.simplex.primal import primal_simplex
 from plancast.solve.simplex.state import (
     GAVE_UP,
-    Matrix,
     Point,
     Scratch,
     is_certified,
-    largest,
-    new_matrix,
+    largest_violation,
     place,
-    within_bounds,
+    start_from_scratch,
 )
+from plancast.solve.simplex.vectors import largest
 from plancast.solve.solver import BASIC
 
 # The relative tolerance of each attempt. All but the first start from fresh factors.
@@ -59,9 +59,12 @@ def new_workspace(program: Program, ties: np.ndarray) -> Workspace:
         scratch=Scratch(
             by_row=np.zeros(rows),
             column=np.zeros(rows),
+            spike=np.zeros(rows),
+            weights=np.zeros(rows),
+            indices=np.zeros(rows, dtype=np.uint32),
             by_variable=np.zeros(variables),
             reduced=np.zeros(variables),
-            chosen=np.zeros(variables + 1, dtype=np.uint32),
+            ratio=np.zeros(variables),
         ),
         cost=np.concatenate([maps.cost.constant, np.zeros(rows)]),
         reduced=np.zeros(variables),
@@ -80,13 +83,15 @@ def optimise(work: Workspace, dual_certified: bool, break_ties: bool) -> int:
     matrix, factors, point, scratch = work.matrix, work.factors, work.point, work.scratch
     total = 0
     for attempt, relative in enumerate(TOLERANCES):
-        needs_factors = attempt > 0 or factors.length[IN_USE] < 0
+        needs_factors = attempt > 0 or not exist(factors)
         if needs_factors and not factorise(matrix, point.side, factors, work.elimination):
-            break
+            start_from_scratch(point, len(factors.basic))
+            factorise(matrix, point.side, factors, work.elimination)
+            dual_certified, total = False, total + 1
         place(matrix, factors, point, scratch.by_row)
-        allowed = tolerance(largest(point.value), relative)
-        steps = 0
-        if not within_bounds(point, allowed):
+        violation, steps = largest_violation(point), 0
+        allowed = tolerance(max(largest(point.value), violation), relative)
+        if violation > allowed:
             steps = dual_simplex(
                 matrix, factors, work.elimination, point, scratch, work.cost, work.ties, allowed / 2
             )
@@ -114,9 +119,9 @@ def _minimise(work: Workspace, break_ties: bool, allowed: float, relative: float
         if steps < 0:
             return steps
         total += steps
-        tied = 0
+        tied = False
         for j in range(len(movable)):
-            tied += movable[j] & (side[j] != BASIC)
+            tied |= movable[j] & (side[j] != BASIC)
         if not (break_ties and tied):
             break
         cost, reduced = work.ties, work.scratch.reduced

@@ -13,7 +13,7 @@ from plancast.solve.scaling import scaled, tie_weights, variable_units
 from plancast.solve.simplex.batch import CHAIN, Batch, adjoint_batch, solve_batch
 from plancast.solve.simplex.branching import Tree, new_tree
 from plancast.solve.simplex.optimise import Workspace, new_workspace
-from plancast.solve.simplex.state import GAVE_UP
+from plancast.solve.simplex.state import GAVE_UP, TOO_MANY_NODES
 from plancast.solve.simplex.store import ANCHOR, NO_SLOT, NOTHING, UNCERTIFIED, Store
 from plancast.solve.solver import Solution, Solver
 
@@ -44,8 +44,6 @@ class SimplexSolver(Solver):
         self._authority = ExternalSolver(program, highs.solve, break_ties)
         self._workspaces: list[tuple[Workspace, Tree]] = []
         self._lock = threading.Lock()
-        lower, upper = program.maps.lower.constant, program.maps.upper.constant
-        self._constants_cross = bool((lower > upper).any())
         self._has_integers = bool(program.integer.any())
         self._needed_width = 0
 
@@ -55,14 +53,14 @@ class SimplexSolver(Solver):
         count = len(solution.parameters)
         batch = _batch(solution, np.full(count, NO_SLOT), columns, solution.duals)
         with self._lock:
-            if self._has_anchor(batch):
-                batch.slots[:] = self._store.find(np.arange(count) if keys is None else keys)
-                self._run(batch, threads if count * self._size > WORTH_A_THREAD else 1)
+            self._prepare_store(batch)
+            batch.slots[:] = self._store.find(np.arange(count) if keys is None else keys)
+            self._run(batch, threads if count * self._size > WORTH_A_THREAD else 1)
             solution.slots = batch.slots
             self._count(batch.steps)
-            failed = np.flatnonzero(batch.steps < 0)
-            if not self._has_integers:
-                failed = np.array([s for s in failed if not self._restart(batch, s)], dtype=int)
+            for sample in np.flatnonzero((batch.steps < 0) & (batch.steps != TOO_MANY_NODES)):
+                self._restart(batch, sample)
+        failed = np.flatnonzero(batch.steps < 0)
         if len(failed):
             self._authority.fill_samples(solution, failed, columns, threads)
 
@@ -103,29 +101,25 @@ class SimplexSolver(Solver):
             self._workspaces.append((new_workspace(self._scaled, self._ties), tree))
         return self._workspaces[worker]
 
-    def _has_anchor(self, batch: Batch) -> bool:
+    def _prepare_store(self, batch: Batch) -> None:
         """Take the first basis from HiGHS, and size the store's slots by its factors."""
-        state = self._store.slots.state
-        if state[ANCHOR] == NOTHING and self._anchor_at(batch.parameters[0]):
+        if self._store.slots.state[ANCHOR] == NOTHING and self._anchor_at(batch.parameters[0]):
             self._needed_width = self._run_piece(batch, 0, 0, 1)
-        has_anchor = state[ANCHOR] != NOTHING
-        if has_anchor and not len(self.program.maps.entries.position):
+        if not len(self.program.maps.entries.position):
             self._store.fit(self._needed_width)
-        return has_anchor
 
     def _anchor_at(self, parameters: np.ndarray) -> bool:
-        side = None if self._constants_cross else highs.basis(self.program.instance(parameters))
+        side = highs.basis(self.program.instance(parameters))
         if side is not None:
             self._store.slots.side[ANCHOR], self._store.slots.state[ANCHOR] = side, UNCERTIFIED
         return side is not None
 
-    def _restart(self, batch: Batch, sample: int) -> bool:
+    def _restart(self, batch: Batch, sample: int) -> None:
         """Solve one sample again from the basis that HiGHS finds for it."""
         if batch.slots[sample] >= 0:
             self._store.slots.state[batch.slots[sample]] = NOTHING
         if self._anchor_at(batch.parameters[sample]):
             self._run_piece(batch, 0, sample, sample + 1)
-        return batch.steps[sample] >= 0
 
     def _count(self, steps: np.ndarray) -> None:
         statistics, solved = self.statistics, steps[steps >= 0]

@@ -1,7 +1,4 @@
-"""The state of one simplex solve, and the linear algebra that both simplex methods share.
-
-With the row activities as variables, the constraints are [A, -I] z = 0 and bounds on z.
-"""
+"""The state of one simplex solve, and the steps that both simplex methods share."""
 
 from typing import NamedTuple
 
@@ -9,26 +6,15 @@ import numpy as np
 
 from plancast.solve.jit import subroutine
 from plancast.solve.maps import tolerance
-from plancast.solve.program import Program
-from plancast.solve.simplex.factors import Factors, solve, solve_transposed
+from plancast.solve.simplex.factors import Factors, solve_lower, solve_transposed, solve_upper
+from plancast.solve.simplex.matrix import Matrix, residuals, subtract_rows
+from plancast.solve.simplex.vectors import bits, copy, from_bits, largest
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, FREE
 
 SMALLEST_PIVOT = 1e-9
 
 # What a solve returns in place of its number of pivots.
-GAVE_UP, NO_FEASIBLE_POINT = -1, -2
-
-
-class Matrix(NamedTuple):
-    """[A, -I] by columns, and A by rows."""
-
-    column_start: np.ndarray
-    row: np.ndarray
-    entry: np.ndarray
-    row_start: np.ndarray
-    column: np.ndarray
-    row_entry: np.ndarray
-    row_order: np.ndarray  # where each of `row_entry` stands in `entry`
+GAVE_UP, NO_FEASIBLE_POINT, TOO_MANY_NODES = -1, -2, -3
 
 
 class Point(NamedTuple):
@@ -41,64 +27,16 @@ class Point(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Vectors with an entry for each row, and three with one for each variable."""
+
     by_row: np.ndarray
     column: np.ndarray
+    spike: np.ndarray
+    weights: np.ndarray
+    indices: np.ndarray
     by_variable: np.ndarray
     reduced: np.ndarray
-    chosen: np.ndarray
-
-
-def new_matrix(program: Program) -> Matrix:
-    row, column = program.matrix.row, program.matrix.column
-    slacks = np.arange(program.rows)
-    all_columns = np.concatenate([column, program.columns + slacks])
-    entry = np.concatenate([program.maps.entries.constant, np.full(program.rows, -1.0)])
-    order = np.argsort(row, kind="stable")
-
-    def starts(indices: np.ndarray, count: int) -> np.ndarray:
-        return np.searchsorted(indices, np.arange(count + 1)).astype(np.uint32)
-
-    return Matrix(
-        column_start=starts(all_columns, program.columns + program.rows),
-        row=np.concatenate([row, slacks]).astype(np.uint32),
-        entry=entry,
-        row_start=starts(row[order], program.rows),
-        column=column[order].astype(np.uint32),
-        row_entry=entry[order],
-        row_order=order.astype(np.uint32),
-    )
-
-
-@subroutine
-def fill(vector: np.ndarray, value: float) -> None:
-    for i in range(len(vector)):
-        vector[i] = value
-
-
-@subroutine
-def largest(vector: np.ndarray) -> float:
-    """The largest magnitude, or NaN. Comparing the bits lets the loop use vector instructions."""
-    bits, most = vector.view(np.int64), np.int64(0)
-    for i in range(len(bits)):
-        most = max(most, bits[i] & np.int64(0x7FFFFFFFFFFFFFFF))
-    return np.int64(most).view(np.float64)
-
-
-@subroutine
-def add_column(matrix: Matrix, variable: int, multiple: float, vector: np.ndarray) -> None:
-    for k in range(matrix.column_start[variable], matrix.column_start[variable + 1]):
-        vector[matrix.row[k]] += multiple * matrix.entry[k]
-
-
-@subroutine
-def residuals(matrix: Matrix, value: np.ndarray, vector: np.ndarray) -> None:
-    """By how much each row's activity variable exceeds its row of Ax."""
-    activity = value[len(value) - len(vector) :]
-    for i in range(len(vector)):
-        total = activity[i]
-        for k in range(matrix.row_start[i], matrix.row_start[i + 1]):
-            total -= matrix.row_entry[k] * value[matrix.column[k]]
-        vector[i] = total
+    ratio: np.ndarray
 
 
 @subroutine
@@ -108,8 +46,9 @@ def place(matrix: Matrix, factors: Factors, point: Point, vector: np.ndarray) ->
     for j in range(len(value)):
         low, high = lower[j], upper[j]
         value[j] = low if side[j] == AT_LOWER else high if side[j] == AT_UPPER else 0.0
-    residuals(matrix, value, vector)
-    solve(factors, vector)
+    residuals(matrix, matrix.bounded_terms, value, vector)
+    solve_lower(factors, vector)
+    solve_upper(factors, vector)
     for i in range(len(vector)):
         value[factors.basic[i]] = vector[i]
 
@@ -121,31 +60,30 @@ def move_basics(factors: Factors, value: np.ndarray, column: np.ndarray, step: f
 
 
 @subroutine
-def within_bounds(point: Point, allowed: float) -> bool:
+def largest_violation(point: Point) -> float:
+    """How far the worst variable is outside its bounds."""
     lower, upper, _, value = point
-    outside = 0
+    worst = np.int64(0)
     for j in range(len(value)):
-        outside += (value[j] < lower[j] - allowed) | (value[j] > upper[j] + allowed)
-    return outside == 0
+        worst = max(worst, bits(lower[j] - value[j]), bits(value[j] - upper[j]))
+    return from_bits(worst)
 
 
 @subroutine
 def price(
-    matrix: Matrix, factors: Factors, cost: np.ndarray, duals: np.ndarray, reduced: np.ndarray
+    matrix: Matrix,
+    terms: int,
+    factors: Factors,
+    cost: np.ndarray,
+    duals: np.ndarray,
+    reduced: np.ndarray,
 ) -> None:
-    """Compute the row duals, and from the matrix itself every variable's reduced cost."""
+    """Compute the row duals, and from the matrix's first `terms` the reduced costs."""
     for i in range(len(duals)):
         duals[i] = cost[factors.basic[i]]
     solve_transposed(factors, duals)
-    columns = len(cost) - len(duals)
-    for j in range(columns):
-        total = cost[j]
-        for k in range(matrix.column_start[j], matrix.column_start[j + 1]):
-            total -= matrix.entry[k] * duals[matrix.row[k]]
-        reduced[j] = total
-    row_cost, row_reduced = cost[columns:], reduced[columns:]
-    for i in range(len(duals)):
-        row_reduced[i] = row_cost[i] + duals[i]
+    copy(cost, reduced)
+    subtract_rows(matrix, terms, duals, reduced)
 
 
 @subroutine
@@ -153,8 +91,14 @@ def is_certified(matrix: Matrix, point: Point, vector: np.ndarray, relative: flo
     """Whether the point meets the bounds and the rows, judged without the factors."""
     magnitude = largest(point.value)
     allowed = tolerance(magnitude, relative)
-    residuals(matrix, point.value, vector)
-    return magnitude < np.inf and largest(vector) <= allowed and within_bounds(point, allowed)
+    residuals(matrix, len(matrix.term_row), point.value, vector)
+    return magnitude < np.inf and largest(vector) <= allowed and largest_violation(point) <= allowed
+
+
+@subroutine
+def allowed_rate(side: int, rate: float) -> float:
+    """How fast a quantity rises as a variable leaves its side, if it rises at `rate` with it."""
+    return abs(rate) if side == FREE else side * rate
 
 
 @subroutine
@@ -169,3 +113,12 @@ def finite_side(side: int, lower: float, upper: float) -> int:
     if side == BASIC or (side == AT_UPPER and upper < np.inf):
         return side
     return AT_LOWER if lower > -np.inf else AT_UPPER if upper < np.inf else FREE
+
+
+@subroutine
+def start_from_scratch(point: Point, rows: int) -> None:
+    """Choose the basis of all the rows' activities, which no matrix can make singular."""
+    lower, upper, side, _ = point
+    for j in range(len(side)):
+        is_column = j < len(side) - rows
+        side[j] = finite_side(np.int8(AT_LOWER), lower[j], upper[j]) if is_column else BASIC

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plancast.solve.jit import subroutine
-from plancast.solve.simplex.factors import FRESH, IN_USE, Factors, empty_factors
+from plancast.solve.simplex.factors import Factors, empty_factors
 
 ANCHOR = 0  # the slot of the basis that new samples start from
 NO_SLOT = -1
@@ -59,9 +59,9 @@ class Store:
 
     def fit(self, shears: int) -> None:
         """Make sure that factors of this length fit in a slot, with room for a few pivots."""
-        if shears + self._rows // 2 <= self.width:
+        if shears + shears // 8 <= self.width:
             return
-        width = shears + shears // 4 + 2 * self._rows
+        width = shears + shears // 2 + 32
         count = min(len(self._used), self._most_slots(width))
         self._resize(count, width)
         self._slot_of = {key: slot for key, slot in self._slot_of.items() if slot < count}
@@ -83,7 +83,7 @@ class Store:
 
     def _most_slots(self, width: int) -> int:
         dictionary_entry = 150
-        slot_bytes = 16 * width + 12 * self._rows + self._variables + dictionary_entry
+        slot_bytes = 12 * width + 12 * self._rows + self._variables + dictionary_entry
         return max(1, self._memory // slot_bytes)
 
     def _allocate(self, count: int, width: int) -> Slots:
@@ -111,12 +111,6 @@ def _made_distinct(keys: np.ndarray) -> np.ndarray:
 
 
 @subroutine
-def copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
-    for i in range(np.uint64(count)):
-        target[i] = source[i]
-
-
-@subroutine
 def factors_in(slots: Slots, slot: int) -> Factors:
     all_ = slots.factors
     return Factors(
@@ -127,17 +121,3 @@ def factors_in(slots: Slots, slot: int) -> Factors:
         all_.multiplier[slot],
         all_.length[slot],
     )
-
-
-@subroutine
-def copy_factors(source: Factors, target: Factors) -> None:
-    """Copy factors, or mark the target as having none if they are absent or too long."""
-    length = source.length[IN_USE]
-    target.length[IN_USE] = -1
-    if 0 <= length <= len(target.target):
-        copy(source.basic, target.basic, len(source.basic))
-        copy(source.scale, target.scale, len(source.scale))
-        copy(source.target, target.target, length)
-        copy(source.source, target.source, length)
-        copy(source.multiplier, target.multiplier, length)
-        target.length[IN_USE], target.length[FRESH] = length, source.length[FRESH]
