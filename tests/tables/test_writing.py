@@ -1,3 +1,4 @@
+import csv
 import zipfile
 from datetime import date, datetime
 
@@ -31,6 +32,17 @@ def test_text_in_a_workbook_is_no_formula_link_or_number(tmp_path):
     assert sheet.count("<c ") == sheet.count('t="s"') == 12
     assert "<f" not in sheet
     assert "hyperlink" not in sheet
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_text_in_a_csv_file_is_no_formula_and_reads_back(tmp_path, kind):
+    texts = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "'=1", "'s-Hertogenbosch", "a=b", "-5", None]
+    table = pl.DataFrame({"=key": pl.Series(texts, dtype=kind), "value": range(-9, 0)})
+    write_table(table, path := tmp_path / "a.csv")
+    keys, values = zip(*csv.reader(path.read_text().splitlines()), strict=True)
+    assert keys == ("'=key", "'=1+1", "'+A1", "'-2+3", "'@SUM(A1)", "''=1", *texts[5:8], "")
+    assert values[1] == "-9"
+    assert read_table(path, keys=["=key"]).rows() == table.rows()
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])

@@ -12,6 +12,7 @@ import polars as pl
 from plancast.errors import DataError
 from plancast.tables.cells import TOP_ROWS, Cells, count_names, find_header, under_header
 from plancast.tables.dialect import Dialect
+from plancast.tables.formulas import unguarded
 
 SEPARATORS = "\t;|,"  # the comma comes last, since it also stands inside numbers and text
 MAX_CELLS = 200_000_000
@@ -41,7 +42,7 @@ def read_delimited(path: Path, names: Collection[str], dialect: Dialect) -> tupl
         raise DataError(f'There is an {error}. Give a name such as encoding="cp1252".') from error
     except (EOFError, zlib.error) as error:
         raise DataError(f"{path} is damaged: {error}. Compress it again.") from error
-    return under_header(grid, header), separator
+    return under_header(unguarded(grid), header), separator
 
 
 def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:

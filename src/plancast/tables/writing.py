@@ -12,6 +12,7 @@ import xlsxwriter
 
 from plancast.errors import DataError
 from plancast.storage import write_atomically
+from plancast.tables.formulas import guarded
 from plancast.tables.frames import to_polars
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -20,7 +21,7 @@ SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 def write_table(table: Any, path: str | os.PathLike[str]) -> None:
     """Write a table to a .csv, .tsv, .csv.gz, .parquet or .xlsx file, wholly or not at all.
 
-    In a workbook, text stays text: ``007`` keeps its zeros and ``=1+1`` is no formula.
+    No text becomes a formula: a text file holds ``=1+1`` as ``'=1+1``, which `read_table` undoes.
     """
     write_atomically(path, encoder_for(path)(to_polars(table)))
 
@@ -42,8 +43,12 @@ def encoder_for(path: str | os.PathLike[str]) -> Callable[[pl.DataFrame], bytes]
 
 def to_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
     """Return `frame` as UTF-8 text, with ISO dates and every digit of its numbers."""
-    times = [_spell_times(column) for column in frame if column.dtype == pl.Datetime]
-    return frame.with_columns(times).write_csv(separator=separator).encode()
+    names = guarded(pl.Series(frame.columns, dtype=pl.String))
+    columns = [
+        (_spell_times(column) if column.dtype == pl.Datetime else guarded(column)).alias(name)
+        for column, name in zip(frame, names, strict=True)
+    ]
+    return pl.DataFrame(columns).write_csv(separator=separator).encode()
 
 
 def _spell_times(column: pl.Series) -> pl.Series:
