@@ -1,7 +1,8 @@
 """Time series: regular panels, imputation, models, intervals and backtests."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from plancast.lazy import lazy_names
 
 if TYPE_CHECKING:
     from plancast.forecast.forecaster import Forecaster
@@ -11,15 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["Forecaster", "Study", "impute", "run_study"]
 
 # Names load on first use, so that the networks can be imported with only torch and NumPy.
-_HOMES = {
-    "Forecaster": "forecaster",
-    "Study": "study",
-    "impute": "imputation",
-    "run_study": "study",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(
+    __name__,
+    {"forecaster": ["Forecaster"], "imputation": ["impute"], "study": ["Study", "run_study"]},
+)
