@@ -27,12 +27,18 @@ class Optima(NamedTuple):
     usage: np.ndarray
     rest: np.ndarray
 
-    def objective(self, costs: np.ndarray) -> np.ndarray:
-        return np.vecdot(costs, self.usage) + self.rest
-
     def excess(self, other: "Optima", costs: np.ndarray) -> np.ndarray:
         """How much more these plans cost than the others. What they share cancels exactly."""
         return np.vecdot(costs, self.usage - other.usage) + (self.rest - other.rest)
+
+    def to_bytes(self) -> list[bytes]:
+        """One record a plan. Many of these join into an array sooner than small arrays do."""
+        return [row.tobytes() for row in np.column_stack(self)]
+
+    @classmethod
+    def from_bytes(cls, records: list[bytes]) -> "Optima":
+        rows = np.frombuffer(b"".join(records)).reshape(len(records), -1)
+        return cls(rows[:, :-1], rows[:, -1])
 
 
 def obstacle(decision: "Decision") -> str | None:

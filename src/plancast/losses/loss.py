@@ -1,8 +1,6 @@
 """What all losses share: checking a call, the true optima, and the tie to autograd."""
 
-import math
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -100,18 +98,3 @@ class _WithGradient(torch.autograd.Function):
 
 def _as_tensor(values: Any) -> torch.Tensor:
     return values if isinstance(values, torch.Tensor) else torch.from_numpy(values.copy())
-
-
-def positive(name: str, value: Any, below: float = math.inf) -> float:
-    """An option's value, unless it is not a number between zero and `below`."""
-    if not (isinstance(value, Real) and 0 < float(value) < below):
-        limit = f" and below {below}" if below < math.inf else ""
-        raise ModelError(f"{name} is {value!r}. Give a number above 0{limit}.")
-    return float(value)
-
-
-def counting(name: str, value: Any, least: int = 1) -> int:
-    """An option's value, unless it is not a whole number of at least `least`."""
-    if not (isinstance(value, Integral) and int(value) >= least):
-        raise ModelError(f"{name} is {value!r}. Give a whole number of {least} or more.")
-    return int(value)

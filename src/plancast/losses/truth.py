@@ -7,7 +7,7 @@ import numpy as np
 from plancast.decision.costs import Optima
 from plancast.losses.batch import Batch
 
-_BOOKKEEPING = 200  # the bytes that Python adds to each kept sample
+BOOKKEEPING = 200  # the bytes that Python adds to each kept plan
 
 
 class TrueOptima:
@@ -26,10 +26,9 @@ class TrueOptima:
         if not all(found):
             new = np.flatnonzero([not record for record in found])
             optima = batch.solve(batch.actual[new], "plan", new)
-            for sample, record in zip(new.tolist(), np.column_stack(optima), strict=True):
-                found[sample] = self._kept[identities[sample]] = record.tobytes()
-            room = self._memory // (len(identities[0]) + len(found[0]) + _BOOKKEEPING)
+            for sample, record in zip(new.tolist(), optima.to_bytes(), strict=True):
+                found[sample] = self._kept[identities[sample]] = record
+            room = self._memory // (len(identities[0]) + len(found[0]) + BOOKKEEPING)
             while len(self._kept) > room:
                 self._kept.popitem(last=False)
-        records = np.frombuffer(b"".join(found)).reshape(len(found), -1)
-        return Optima(records[:, :-1], records[:, -1])
+        return Optima.from_bytes(found)

@@ -30,6 +30,7 @@ def knapsack(weights: ArrayLike, capacity: ArrayLike | None = None, **options: A
             f"weights has shape {weights.shape}. Give (items,) or (dimensions, items)."
         )
     dimensions, items = weights.shape[:-1], weights.shape[-1]
+    limit: Any
     if capacity is None:
         limit = Known(dimensions, "capacity", nonneg=True)
     else:

@@ -30,7 +30,7 @@ class Knapsack(Algorithm):
 
     def choose(self, parameters: np.ndarray, costs: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         capacities = evaluated(self._capacities, parameters)
-        is_solved = (capacities >= 0).all(axis=1)
+        is_solved = capacities.min(axis=1) >= 0
         data = self._weights, capacities, -costs
         if self._is_tabled:
             _pack_by_table(*data, np.zeros((len(self._weights) + 1, self._width)), chosen)

@@ -36,7 +36,7 @@ class Path(Algorithm):
 
 
 def find_path(form: Form) -> Path | None:
-    """Recognise flow balances, whichever way round each is written, and with one left out or not."""
+    """Recognise flow balances, each written either way round, and with one left out or not."""
     rows = incidence_of(form)
     if rows is None or (rows.lower != rows.upper).any():
         return None
@@ -49,7 +49,7 @@ def find_path(form: Form) -> Path | None:
     entries = rows.matrix.tocoo()
     ends = np.full((2, len(form.free)), len(signs))
     ends[(signs[entries.row] * entries.data < 0).astype(int), entries.col] = entries.row
-    order = _reached_in_order(*ends.tolist(), int(supply.argmax()))
+    order = _reached_in_order(ends.T.tolist(), int(supply.argmax()))
     if (sink := int(supply.argmin())) not in order:
         return None
 
@@ -60,14 +60,17 @@ def find_path(form: Form) -> Path | None:
     arcs = np.flatnonzero((tail >= 0) & (head >= 0))
     arcs = arcs[head[arcs].argsort(kind="stable")]
     start = np.searchsorted(head[arcs], np.arange(len(order) + 1))
-    start, tail, column = (part.astype(np.uint32) for part in (start, tail[arcs], arcs))
-    return Path(Graph(start, tail, column, form.ties()[arcs]))
+    return Path(Graph(_indices(start), _indices(tail[arcs]), _indices(arcs), form.ties()[arcs]))
 
 
-def _reached_in_order(tails: list[int], heads: list[int], source: int) -> list[int]:
+def _indices(numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(np.uint32)
+
+
+def _reached_in_order(arcs: list[list[int]], source: int) -> list[int]:
     """The nodes that the source reaches in topological order, or none if there is a cycle."""
     before: dict[int, list[int]] = {}
-    for tail, head in zip(tails, heads, strict=True):
+    for tail, head in arcs:
         before.setdefault(head, []).append(tail)
     reached = {source: None}
     try:
