@@ -232,6 +232,30 @@ def scaled_sum_of_convex_terms():
 
 
 @case
+def perfect_fit_within_bounds():
+    x = Policy(3, "x", bounds=[0, 3])
+    return minimise(cp.sum_squares(x - Forecast(3, "goal")))
+
+
+@case
+def perfect_fit_in_a_norm():
+    x = Policy(3, "x", bounds=[0, 3])
+    return minimise(cp.norm(x - Forecast(3, "goal")))
+
+
+@case
+def nothing_is_worth_doing():
+    x = Policy(3, "x", nonneg=True)
+    return minimise(Forecast(3, "cost") @ x + cp.norm(x) + cp.sum_squares(x)), near(x)
+
+
+@case
+def some_entries_rest_at_zero():
+    x, gain = Policy(3, "x", nonneg=True), Forecast(3, "gain")
+    return maximise((gain - 1.5) @ x, cp.sum(cp.power(x, 3)) <= 1, cp.sum(x) >= 0.5), near(x)
+
+
+@case
 def huber():
     x = Policy(3, "x")
     return minimise(cp.sum(cp.huber(MIX @ x - Forecast(3, "goal"), 0.5)) + cp.sum_squares(x))

@@ -6,8 +6,9 @@ of Mx - y on the feasible values. D below is that projection's derivative.
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import splu, spsolve
 
+from plancast.solve.balancing import balanced, with_cone_blocks
 from plancast.solve.cones import projection_derivative
 from plancast.solve.program import Program
 from plancast.solve.solver import AT_LOWER, AT_UPPER, Solution
@@ -20,32 +21,26 @@ def adjoint(
     program: Program, solution: Solution, sample: int, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """One sample's gradients of `weights · x` in the costs, and in the bounds that hold."""
-    instance, x = program.instance(solution.parameters[sample]), solution.x[sample]
+    stated, size = program.instance(solution.parameters[sample]), np.abs(solution.x[sample]).max()
+    instance, unit, worth, mixing = balanced(stated, solution.x[sample], least=min(size, 1) or 1)
+    x = solution.x[sample] / unit
     columns, slack = len(x), instance.variables(x) - instance.lower
 
-    # In these units the primal and dual values are both near 1.
-    duals = solution.duals[sample]
-    slope = instance.cost if instance.quadratic is None else instance.quadratic @ x
-    dual_size = max(np.abs(duals).max(), np.abs(slope).max(), np.abs(instance.cost).max()) or 1.0
-    ratio = (np.abs(instance.variables(x)).max() or 1.0) / dual_size
-
     is_loose = ~np.isin(solution.sides[sample], (AT_LOWER, AT_UPPER))
-    blocks, done = [], 0
-    for cone in instance.cones:
-        rows = slice(columns + cone.start, columns + cone.start + cone.size)
-        blocks.append(sp.diags_array(is_loose[done : rows.start].astype(float)))
-        blocks.append(projection_derivative(cone, slack[rows], ratio * duals[rows]))
-        done = rows.stop
-    loose = sp.block_diag([*blocks, sp.diags_array(is_loose[done:].astype(float))], format="csc")
+    blocks = {}
+    if instance.cones:
+        duals = spsolve(sp.csc_array(mixing.T), solution.duals[sample] / worth)
+        for cone in instance.cones:
+            point = slack[columns:][cone.rows], duals[columns:][cone.rows]
+            blocks[cone._replace(start=columns + cone.start)] = projection_derivative(cone, *point)
+    loose = with_cone_blocks(is_loose.astype(float), blocks)
     held = sp.eye_array(len(slack)) - loose
 
     stacked = sp.vstack([sp.eye_array(columns), instance.matrix])
-    curvature = sp.csc_array((columns, columns))
-    if instance.quadratic is not None:
-        curvature = ratio * instance.quadratic
-    system = sp.block_array([[curvature, stacked.T @ held], [-stacked, loose]], format="csc")
+    system = sp.block_array([[instance.quadratic, stacked.T @ held], [-stacked, loose]])
     factors = splu(sp.csc_array(system + REGULARISATION * sp.eye_array(system.shape[0])))
-    target, found = np.append(weights[sample], np.zeros(len(slack))), np.zeros(system.shape[0])
+    target = np.append(unit * weights[sample], np.zeros(len(slack)))
+    found = np.zeros(system.shape[0])
     for _ in range(REFINEMENTS):
         found += factors.solve(target - system @ found)
-    return -ratio * found[:columns], held @ found[columns:]
+    return -unit * found[:columns] / worth, (held @ found[columns:]) @ mixing

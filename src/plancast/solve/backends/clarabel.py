@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from plancast.solve.backends.result import Result
+from plancast.solve.balancing import balanced
 from plancast.solve.program import Cone, Instance
 from plancast.solve.solver import Status
 
@@ -24,8 +25,36 @@ _STATUS = {
 # settle for less only where that cannot be reached.
 _TOLERANCES = (1e-11, 1e-8)
 
+# Errors in the objective, relative to the size of its terms.
+GOOD_ERROR, TOLERABLE_ERROR = 1e-8, 1e-5
+MOST_BALANCINGS = 4
+NEAR = 1e3  # an answer this many times its guide is in poor units again
+RUNAWAY = 1e6  # x that grows by this factor over the balancings has no optimum to settle at
+
 
 def solve(instance: Instance) -> Result:
+    """Solve; while the answer is inaccurate, take it as a guide to better units and try again."""
+    best, least_error = _attempt(instance, 0.0)
+    latest, first_size = best, np.abs(best.x).max()
+    for _ in range(MOST_BALANCINGS):
+        if least_error <= GOOD_ERROR or not np.isfinite(latest.x).all():
+            break
+        near = balanced(instance, latest.x, least=1e-14)
+        (status, x, duals), error = _attempt(near.instance, 1.0)
+        if status in (Status.INFEASIBLE, Status.UNBOUNDED):
+            break
+        assert duals is not None
+        latest = Result(status, near.unit * x, near.old_duals(duals))
+        if error < least_error and np.abs(x).max() < NEAR:
+            best, least_error = latest, error
+    if least_error <= TOLERABLE_ERROR:
+        return best
+    has_run_away = np.abs(latest.x).max() > RUNAWAY * first_size
+    return Result(Status.UNBOUNDED if has_run_away else Status.FAILED)
+
+
+def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
+    """One answer, and its relative error; the objective's terms count as `least_worth` or more."""
     columns = len(instance.cost)
     lower, upper = instance.lower, instance.upper
     in_cone = np.zeros(len(lower), dtype=bool)
@@ -53,8 +82,21 @@ def solve(instance: Instance) -> Result:
         status = _STATUS.get(str(found.status), Status.FAILED)
         if status != Status.FAILED:
             break
-    duals = np.bincount(variable, -sign * found.z, minlength=len(lower)).astype(float)
-    return Result(status, np.array(found.x), duals)
+    x, slack, z = np.array(found.x), np.array(found.s), np.array(found.z)
+    error = np.inf if status == Status.FAILED else 0.0
+    if status == Status.OPTIMAL and (instance.cost.any() or half.nnz):
+        # Price each residual in the objective. Unlike Clarabel's own test, this needs no unit.
+        size, curvature = np.abs(x).max() or 1.0, half.data.max(initial=0)
+        bending = 0 * x if quadratic is None else quadratic @ x
+        primal, dual = rows @ x + slack - bound, instance.cost + bending + z @ rows
+        priced = np.abs(z) @ np.abs(primal) + np.abs(x) @ np.abs(dual) + abs(slack @ z)
+        terms = np.abs(x) @ (np.abs(instance.cost) + np.abs(bending))
+        error = priced / max(terms, 1e-3 * curvature * size**2, least_worth, 1e-100)
+
+        # An interior point leaves a trace of a dual on every bound, even where none binds.
+        dual_size = max(np.abs(z).max(initial=0), np.abs(instance.cost).max(), curvature * size)
+        z[~(fixed | in_cone)[variable] & (z * size < 1e-3 * slack * dual_size)] = 0
+    return Result(status, x, np.bincount(variable, -sign * z, len(lower)).astype(float)), error
 
 
 def _signed_rows(matrix: sp.csc_array, variable: np.ndarray, sign: np.ndarray) -> sp.csc_array:
