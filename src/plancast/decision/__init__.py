@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from plancast.decision.decision import Decision, Plans
 from plancast.decision.explain import SampleError
+from plancast.decision.gurobi import scenario_costs
 
 if TYPE_CHECKING:
     from plancast.decision.leaves import Actual, Forecast, Known, Policy
 
-__all__ = ["Actual", "Decision", "Forecast", "Known", "Plans", "Policy", "SampleError"]
+__all__ = [
+    "Actual",
+    "Decision",
+    "Forecast",
+    "Known",
+    "Plans",
+    "Policy",
+    "SampleError",
+    "scenario_costs",
+]
 
 
 def __getattr__(name: str) -> Any:

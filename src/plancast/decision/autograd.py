@@ -39,14 +39,25 @@ class Optimum(torch.autograd.Function):
 
 
 def project(field: Field, values: torch.Tensor) -> torch.Tensor:
-    """`field.project`, with a gradient for the entries that it leaves as they are."""
+    """`field.project`, with its gradient."""
     if not field.is_restricted:
         return values
-    if field.symmetry:
-        matrices = values.reshape(-1, *field.shape)
-        values = ((matrices + matrices.mT) / 2).reshape(values.shape)
     projected = torch.from_numpy(field.project(values.detach().numpy()))
-    return torch.where((projected == values) & (not field.whole), values, projected)
+    if not field.symmetry:
+        return torch.where((projected == values) & (not field.whole), values, projected)
+    matrices = values.reshape(-1, *field.shape)
+    matrices = (matrices + matrices.mT) / 2
+    if field.symmetry != "symmetric":
+        matrices = _linearised_definite_part(matrices, 1 if field.symmetry == "PSD" else -1)
+    return projected + (matrices - matrices.detach()).reshape(values.shape)
+
+
+def _linearised_definite_part(matrices: torch.Tensor, sign: int) -> torch.Tensor:
+    """Apply the projection's derivative. That of torch's `eigh` fails at equal eigenvalues."""
+    spectrum, vectors = torch.linalg.eigh(sign * matrices.detach())
+    kept, size = spectrum.clamp(min=0), spectrum.abs()
+    damping = (kept[..., None] + kept[..., None, :]) / (size[..., None] + size[..., None, :])
+    return vectors @ (damping.nan_to_num(1) * (vectors.mT @ matrices @ vectors)) @ vectors.mT
 
 
 def like(tensors: list[torch.Tensor]) -> Callable[[np.ndarray | torch.Tensor], torch.Tensor]:

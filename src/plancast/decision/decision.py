@@ -3,14 +3,18 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from plancast.decision.fields import Field, spans
+from plancast.decision.fields import Field
+from plancast.decision.gurobi import read_model
+from plancast.decision.model_files import read_file
 from plancast.decision.samples import UNUSED, Samples, check_reduction, read_samples, reduced
 from plancast.decision.stage import Stage
 from plancast.decision.values import Values, detached
+from plancast.decision.worst_case import worst_objective
 from plancast.errors import DataError, ModelError
 from plancast.solve import Solver, Statistics, make_solver
 from plancast.storage import Tree
@@ -23,6 +27,12 @@ if TYPE_CHECKING:
 DEFAULT_MEMORY = 2 * 10**9
 
 
+class UnknownPolicy(ModelError, KeyError):
+    """A KeyError as well, as a mapping's users expect."""
+
+    __str__ = Exception.__str__  # KeyError would quote the message
+
+
 @dataclass(frozen=True, eq=False)
 class Plans(Mapping[str, Any]):
     """Each policy's values by name, and the plan's own `objective`, with samples first."""
@@ -31,7 +41,13 @@ class Plans(Mapping[str, Any]):
     objective: Any
 
     def __getitem__(self, policy: Any) -> Any:
-        return self.policies[policy.name() if hasattr(policy, "role") else policy]
+        name = policy.name() if hasattr(policy, "role") else policy
+        if name not in self.policies:
+            raise UnknownPolicy(
+                f"There is no policy {name!r}. The plan has {', '.join(self.policies)}; to read "
+                "another variable, declare it with pc.Policy."
+            )
+        return self.policies[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.policies)
@@ -93,7 +109,7 @@ class Decision:
         rows: Sequence[str] = (),
         **options: Any,
     ) -> "Decision":
-        """Read an MPS or LP file. Its columns are the policy `x`, its objective the forecast `cost`.
+        """Read an MPS or LP file: its columns are the policy `x`, its costs the forecast `cost`.
 
         `decision.stated` holds the file's own values of the forecasts.
 
@@ -108,16 +124,16 @@ class Decision:
         """
         from plancast.decision import importing
 
-        return importing.decision_of(importing.read_file(path), policy, rows, options)
+        return importing.decision_of(read_file(path), policy, rows, options)
 
     @staticmethod
     def from_gurobi(
         model: Any, *, policy: Sequence[str] | None = None, rows: Sequence[str] = (), **options: Any
     ) -> "Decision":
         """Take a gurobipy model, as `from_file` takes a file. Solving it needs no licence."""
-        from plancast.decision import gurobi, importing
+        from plancast.decision import importing
 
-        return importing.decision_of(gurobi.read_model(model), policy, rows, options)
+        return importing.decision_of(read_model(model), policy, rows, options)
 
     @staticmethod
     def from_solver(
@@ -193,22 +209,23 @@ class Decision:
             raise ModelError(f'ties is {ties!r}. Choose "planned" or "worst".')
         samples = read_samples(self.planning, self.assessment, forecasts, actuals, known)
         if ties == "worst":
-            from plancast.decision.worst_case import worst_objective
-
             achieved = worst_objective(self, samples)
         else:
             achieved = self._assess(samples, samples.forecasts, samples.keys, threads)
         best = self._assess_perfect(samples, threads)
-        if is_tensor(achieved) and not is_tensor(best):
-            best = achieved.new_tensor(best)
+        if is_tensor(achieved) or is_tensor(best):
+            from torch import as_tensor
+
+            achieved, best = as_tensor(achieved), as_tensor(best)
         regret = self.sense * (achieved - best) + 0.0
-        if reduction == "normalized" and not abs(best).sum() > 0:
+        if reduction != "normalized":
+            return samples.export(reduced(regret, reduction))
+        if not abs(best).sum() > 0:
             raise DataError(
                 "Normalised regret is undefined, because the objective under perfect foresight "
                 'is zero for every sample. Use reduction="mean".'
             )
-        total = regret.sum() / abs(best).sum() if reduction == "normalized" else None
-        return samples.export(reduced(regret, reduction) if total is None else total)
+        return samples.export(regret.sum() / abs(best).sum())
 
     def fresh(self, threads: int | None = None) -> Self:
         """The same decision with nothing kept from earlier solves."""
@@ -219,13 +236,15 @@ class Decision:
     def to_tree(self) -> Tree:
         """The compiled decision, for a model file."""
         stages = {"planning": self.planning.to_tree(), "assessment": self.assessment.to_tree()}
-        return self.__getstate__() | stages | {"function": None, "threads": None}
+        unsaved = {"function": self.function is not None, "threads": None}
+        return self.__getstate__() | stages | unsaved
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:
         decision = object.__new__(cls)
         stages = {key: Stage.from_tree(tree[key]) for key in ("planning", "assessment")}
-        decision.__setstate__(tree | stages)
+        function = _unsaved_function if tree["function"] else None
+        decision.__setstate__(tree | stages | {"function": function})
         return decision
 
     def __getstate__(self) -> dict[str, Any]:
@@ -242,6 +261,8 @@ class Decision:
 
     def _start(self, solver: str, threads: int | None, memory: int) -> None:
         thread_count(threads)
+        if not isinstance(memory, Real) or not 0 <= float(memory) < np.inf:
+            raise ModelError(f"memory is {memory!r}. Give a number of bytes, such as 2e9.")
         self.solver, self.threads, self.memory = solver, threads, memory
         share = int(memory) // 2
         self.planner = make_solver(self.function or solver, self.planning.program, memory=share)
@@ -256,7 +277,7 @@ class Decision:
         objective, x = self._solve(
             self.planning, self.planner, inputs, samples.count, keys, threads
         )
-        return objective, {name: x[:, span] for name, span in spans(self.planning.outputs).items()}
+        return objective, {name: x[:, span] for name, span in self.planning.output_spans.items()}
 
     def _assess(
         self, samples: Samples, forecasts: Values, keys: np.ndarray | None, threads: int | None
@@ -301,6 +322,13 @@ _STATE = (
     *("planning", "assessment", "is_self_assessed", "function", "stated"),
     *("solver", "threads", "memory"),
 )
+
+
+def _unsaved_function(cost: np.ndarray) -> np.ndarray:
+    raise ModelError(
+        "This decision was made from a function, which a file cannot hold. Make it again with "
+        "Decision.from_solver, and pass it to pc.load as decision=."
+    )
 
 
 def _projected(field: Field, values: Any) -> Any:

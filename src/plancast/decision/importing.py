@@ -1,109 +1,41 @@
 """Decisions from models that were not written in CVXPY."""
 
-import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cvxpy as cp
-import highspy
 import numpy as np
 import scipy.sparse as sp
 
 from plancast.decision.decision import Decision
 from plancast.decision.explain import listing
+from plancast.decision.imported import Imported
 from plancast.decision.leaves import Forecast, Policy
-from plancast.errors import DataError, ModelError
+from plancast.errors import ModelError
 from plancast.solve.maps import INFINITE
-from plancast.solve.program import Instance
-
-
-class Imported(NamedTuple):
-    """A model in arrays. The objective is as stated, whichever its sense."""
-
-    instance: Instance
-    offset: float
-    maximize: bool
-    column_names: list[str]
-    row_names: list[str]
-
-
-def read_file(path: str | os.PathLike[str]) -> Imported:
-    if not Path(path).is_file():
-        raise DataError(f"There is no file {path}. Check the path.")
-    highs, complaints = highspy.Highs(), []
-    highs.setOptionValue("log_to_console", False)
-    highs.cbLogging += lambda event: complaints.append(event.message.strip())
-    status, model = highs.readModel(os.fspath(path)), highs.getModel()
-    lp, hessian = model.lp_, model.hessian_
-    if status == highspy.HighsStatus.kError or lp.num_col_ == 0:
-        reasons = "".join(f"{text} " for text in complaints if text.startswith("ERROR"))
-        raise DataError(
-            f"Cannot read a model from {path}. {reasons}"
-            "Give an MPS file that ends in .mps, or a CPLEX LP file that ends in .lp."
-        )
-    kinds = [int(kind) for kind in lp.integrality_] or [0] * lp.num_col_
-    if max(kinds) > int(highspy.HighsVarType.kInteger):
-        raise ModelError(f"{path} has semi-continuous columns. Model them with binary variables.")
-
-    def sparse(matrix: Any, rows: int) -> sp.csc_array:
-        return sp.csc_array((matrix.value_, matrix.index_, matrix.start_), (rows, lp.num_col_))
-
-    half = sparse(hessian, lp.num_col_) if hessian.dim_ else None
-    instance = Instance(
-        cost=np.array(lp.col_cost_),
-        matrix=sparse(lp.a_matrix_, lp.num_row_),
-        lower=np.append(lp.col_lower_, lp.row_lower_),
-        upper=np.append(lp.col_upper_, lp.row_upper_),
-        quadratic=None if half is None else half + sp.tril(half, -1).T,
-        integer=np.array(kinds, dtype=bool),
-        cones=(),
-    )
-    maximize = lp.sense_ == highspy.ObjSense.kMaximize
-    return Imported(instance, lp.offset_, maximize, list(lp.col_names_), list(lp.row_names_))
 
 
 def decision_of(
     model: Imported, policy: Sequence[str] | None, rows: Sequence[str], options: dict[str, Any]
 ) -> Decision:
     """State an imported model in CVXPY, so that it is compiled like any other."""
-    instance, columns = model.instance, len(model.instance.cost)
-    chosen = np.arange(columns) if policy is None else _find(policy, model.column_names, "column")
-    others = np.setdiff1d(np.arange(columns), chosen)
-    parts = [
-        kind(
-            len(where),
-            name,
-            integer=[(i,) for i in np.flatnonzero(instance.integer[where])] or False,
-        )
-        for kind, name, where in ((Policy, "x", chosen), (cp.Variable, "recourse", others))
-        if len(where)
-    ]
-    x = cp.hstack(parts)[np.append(chosen, others).argsort()]
-    cost = Forecast(columns, "cost")
-    objective = cost @ x + model.offset
+    instance, x = model.instance, _columns(model, policy)
+    stated = {"cost": instance.cost}
+    objective = Forecast(x.size, "cost") @ x + model.offset
     if instance.quadratic is not None:
-        objective += cp.quad_form(x, instance.quadratic) / 2
+        sign = -1 if model.maximize else 1
+        objective += sign * _convex_form(x, sign * instance.quadratic / 2, "The objective")
 
     # A forecast right-hand side moves both bounds of its row, so a range keeps its width.
-    stated, lower, upper = {"cost": instance.cost}, instance.lower, instance.upper
-    variables = sp.vstack([sp.eye_array(columns), instance.matrix], format="csr")
-    moved, rhs = columns + _find(rows, model.row_names, "row"), None
+    moved = x.size + _find(rows, model.row_names, "row")
+    constraints = _limits(model, x, np.setdiff1d(np.arange(len(instance.lower)), moved), None)
     if len(moved):
-        stated["rhs"] = np.where(upper < INFINITE, upper, lower)[moved]
-        rhs = Forecast(len(moved), "rhs")
-    is_moved = np.isin(np.arange(len(lower)), moved)
-    names, constraints = np.array(model.column_names + model.row_names), []
-    for label, sign, bound in (("lower bound", -1, lower), ("upper bound", 1, upper)):
-        for where in (np.flatnonzero(~is_moved), moved):
-            has_bound = np.flatnonzero(sign * bound[where] < INFINITE)
-            if len(has_bound):
-                limit = bound[where[has_bound]]
-                if where is moved and rhs is not None:
-                    limit = rhs[has_bound] + (limit - stated["rhs"][has_bound])
-                constraints.append(sign * variables[where[has_bound]] @ x <= sign * limit)
-                constraints[-1].label = label
-                constraints[-1].entry_names = names[where[has_bound]].tolist()
+        sides = np.where(instance.upper < INFINITE, instance.upper, instance.lower)[moved]
+        stated["rhs"] = np.where(sides > -INFINITE, sides, 0)
+        constraints += _limits(model, x, moved, Forecast(len(moved), "rhs") - stated["rhs"])
+    for name, quadratic, linear, limit in model.quadratic_rows:
+        activity = _convex_form(x, quadratic, f'The constraint "{name}"') + linear @ x
+        constraints.append((activity <= limit).set_label(name))
 
     sense = cp.Maximize if model.maximize else cp.Minimize
     decision = Decision(cp.Problem(sense(objective), constraints), **options)
@@ -120,6 +52,50 @@ def decision_around(function: Callable[[np.ndarray], Any], size: int, maximize: 
     decision = Decision(cp.Problem((cp.Maximize if maximize else cp.Minimize)(objective)))
     decision.function = function
     return decision.fresh()
+
+
+def _columns(model: Imported, policy: Sequence[str] | None) -> cp.Expression:
+    """All columns in the model's order, made of the policy and the recourse."""
+    integer = model.instance.integer
+    every = np.arange(len(integer))
+    chosen = every if policy is None else _find(policy, model.column_names, "column")
+    others = np.setdiff1d(every, chosen)
+    parts = [
+        kind(len(where), name, integer=bool(integer[where].any()) and np.nonzero(integer[where]))
+        for kind, name, where in ((Policy, "x", chosen), (cp.Variable, "recourse", others))
+        if len(where)
+    ]
+    return cp.hstack(parts)[np.append(chosen, others).argsort()]
+
+
+def _limits(
+    model: Imported, x: cp.Expression, where: np.ndarray, shift: cp.Expression | None
+) -> list[cp.Constraint]:
+    """The bounds on these columns and rows, counted together, each moved by its `shift`."""
+    instance, names = model.instance, np.array(model.column_names + model.row_names)[where]
+    variables = sp.vstack([sp.eye_array(x.size), instance.matrix], format="csr")[where]
+    sides = ("lower bound", -1, instance.lower[where]), ("upper bound", 1, instance.upper[where])
+    constraints = []
+    for label, sign, bound in sides:
+        if len(finite := np.flatnonzero(sign * bound < INFINITE)):
+            limit = bound[finite] if shift is None else shift[finite] + bound[finite]
+            constraints.append((sign * variables[finite] @ x <= sign * limit).set_label(label))
+            constraints[-1].entry_names = names[finite].tolist()
+    return constraints
+
+
+def _convex_form(x: cp.Expression, matrix: sp.csc_array, subject: str) -> cp.Expression:
+    """x·Qx, checked here because CVXPY's iterative check fails on singular matrices."""
+    used = np.unique(matrix.nonzero()[0])
+    block = matrix[used][:, used]
+    is_diagonal = block.count_nonzero() == np.count_nonzero(block.diagonal())
+    spectrum = block.diagonal() if is_diagonal else np.linalg.eigvalsh(block.toarray())
+    if spectrum.min(initial=0) < -1e-9 * spectrum.max(initial=0):
+        raise ModelError(
+            f"{subject} has quadratic terms that are not convex. Restate them, or use "
+            "Decision.from_solver."
+        )
+    return cp.quad_form(x[used], block, assume_PSD=True) if len(used) else cp.Constant(0)
 
 
 def _find(wanted: Sequence[str], names: list[str], kind: str) -> np.ndarray:

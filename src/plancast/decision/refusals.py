@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.quad_form import QuadForm

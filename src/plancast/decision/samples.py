@@ -9,7 +9,7 @@ import numpy as np
 from plancast.decision import values
 from plancast.decision.stage import Stage
 from plancast.decision.values import Values
-from plancast.errors import ModelError
+from plancast.errors import DataError, ModelError
 from plancast.tables.columns import is_tensor
 
 UNUSED = object()
@@ -77,6 +77,8 @@ def check_reduction(reduction: str, *others: str) -> None:
 
 
 def reduced(per_sample: Any, reduction: str) -> Any:
+    if reduction == "mean" and not len(per_sample):
+        raise DataError("There are no samples to take the mean of. Pass at least one.")
     return per_sample if reduction == "none" else getattr(per_sample, reduction)()
 
 

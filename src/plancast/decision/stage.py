@@ -38,6 +38,11 @@ class Stage:
         """Where each input lies among the parameters."""
         return spans(self.inputs, start=1)
 
+    @cached_property
+    def output_spans(self) -> dict[str, slice]:
+        """Where each output lies among the output columns."""
+        return spans(self.outputs)
+
     def parameters(self, values: Mapping[str, np.ndarray], count: int) -> np.ndarray:
         parameters = np.empty((count, self.program.cost.shape[1]))
         parameters[:, 0] = 1

@@ -1,5 +1,6 @@
 """Check the arrays that a caller passes to a decision, and bring them to samples × entries."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,6 +45,8 @@ def read(named: Mapping[str, Any], fields: list[Field], argument: str) -> Values
     for field in (field for field in fields if field.name in named):
         given = named[field.name]
         numbers = as_numbers(given, field.name, argument)
+        if numbers.shape == (0,):  # an empty list has no shape to check
+            numbers = numbers.reshape(0, field.size)
         is_batch = (
             numbers.shape[1:] in (field.shape, (field.size,)) or numbers.ndim == field.size == 1
         )
@@ -53,11 +56,15 @@ def read(named: Mapping[str, Any], fields: list[Field], argument: str) -> Values
                 f'"{field.name}" in {argument} has shape {numbers.shape}. '
                 f"Give it the shape ({wanted})."
             )
-        carries_gradient = is_tensor(given) and given.requires_grad
+        carries_gradient = is_tensor(given) and _records_gradient(given)
         values[field.name] = (given.double().cpu() if carries_gradient else numbers).reshape(
             -1, field.size
         )
     return values
+
+
+def _records_gradient(tensor: Any) -> bool:
+    return tensor.requires_grad and sys.modules["torch"].is_grad_enabled()
 
 
 def require_in_domain(values: Values, fields: list[Field], argument: str) -> None:

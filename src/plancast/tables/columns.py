@@ -47,6 +47,8 @@ def as_array(column: Any) -> np.ndarray:
     if is_tensor(column):
         column = column.detach().cpu()
         return (column.double() if column.is_floating_point() else column).numpy()
+    if isinstance(column, np.ma.MaskedArray):
+        return np.where(column.mask, None, column.data) if column.mask.any() else column.data
     array = column.to_numpy() if hasattr(column, "implementation") else np.asarray(column)
     holds_lists = array.dtype == object and array.size and np.ndim(array.flat[0])
     return np.array(array.tolist()) if holds_lists else array
@@ -67,7 +69,12 @@ def as_numbers(column: Any, name: Any, argument: str) -> np.ndarray:
                     f"{subject} holds {cell!r} at {_place(place)}, which is not a number. "
                     "Convert the column to numbers, or leave it out."
                 )
-    numbers = np.asarray(array, dtype=np.float64)
+    try:
+        numbers = np.asarray(array, dtype=np.float64)
+    except OverflowError as error:
+        raise DataError(
+            f"{subject} holds a number too large to compute with. Rescale it."
+        ) from error
     if not np.isfinite(numbers).all():
         first = tuple(np.argwhere(~np.isfinite(np.atleast_1d(numbers)))[0])
         what = "infinite" if np.isinf(np.atleast_1d(numbers)[first]) else "missing (NaN)"
