@@ -53,8 +53,8 @@ class Imputer:
         elif _varies(values):
             standard, mean, spread = _standardised(values)
             estimates = _MODELS[self.method].estimate(standard, self.season, self.parameters)
-            floor = 0 if np.nanmin(values) >= 0 else -np.inf
-            estimates = np.maximum(mean + spread * estimates, floor)
+            # A season added to a level that is already at its limit would pass that limit.
+            estimates = np.clip(mean + spread * estimates, np.nanmin(values), highest)
         else:
             estimates = highest
         return np.where(np.isnan(values), estimates, values)
