@@ -115,9 +115,19 @@ def test_constant_tiny_and_empty_series(method):
     assert filled["imputed"].sum() == 2
 
 
-def test_output_that_was_never_negative_is_not_imputed_so():
-    values = np.r_[np.arange(40.0, 0, -1), [np.nan] * 20]
-    assert pc.impute(hourly(values), "mw", "time", method="holt-winters", season=1)["mw"].min() == 0
+@pytest.mark.parametrize("method", ["kalman", "holt-winters"])
+@pytest.mark.parametrize(("held", "gap"), [(200, slice(246, 258)), (0, slice(258, 270))])
+def test_estimates_stay_within_what_the_plant_has_produced(method, held, gap):
+    # A daily cycle from 0 to 200, and then a plant that is held at one of those limits.
+    values = np.r_[np.tile(np.repeat([0.0, 100, 200, 100], 6), 10), [held] * 48]
+    filled = pc.impute(hourly(without(values, gap)), "mw", "time", method=method)
+    assert filled["mw"].is_between(0, 200).all()
+
+
+def test_summing_rows_leaves_absent_ones_to_be_imputed():
+    table = {"step": [1, 1, 2, 4], "mw": [1, 2, 5, 4]}
+    filled = pc.impute(table, "mw", "step", method="capacity", aggregate="sum")
+    assert filled["mw"].to_list() == [3, 5, 5, 4]
 
 
 @pytest.mark.parametrize("method", ["kalman", "holt-winters"])

@@ -53,8 +53,20 @@ def test_transactions_are_summed_by_day():
     ]
     table = {"t": times, "y": [1, 2, 4, None, None], "price": [2.0, 4, 5, 6, 6]}
     result = panel(table, frequency="1d", aggregate="sum")
-    np.testing.assert_equal(result.values[:, 0], [3, np.nan, 4, np.nan])
-    assert result.columns["price"].to_list() == [3, None, 5, 6]
+    np.testing.assert_equal(result.values[:, 0], [3, 0, 4, np.nan])
+    assert result.columns["price"].to_list() == [3, 3, 5, 6]
+
+
+def test_steps_without_transactions_are_zero_up_to_the_last_sale_of_any_series():
+    rows = [("a", 1, 5), ("a", 3, 6), ("b", 2, 1), ("b", 5, 2), ("b", 7, None), ("c", 8, None)]
+    table = pl.DataFrame(rows, schema=["shop", "t", "y"], orient="row")
+    result = panel(table, by=("shop",), aggregate="sum", frequency=1).to_table()
+    assert result.group_by("shop", maintain_order=True).agg("y")["y"].to_list() == [
+        [5, 0, 6, 0, 0],
+        [1, 0, 0, 2, None, None],
+        [None],
+    ]
+    assert 0 not in panel(table, by=("shop",), aggregate="mean", frequency=1).values
 
 
 def test_text_is_parsed():

@@ -44,6 +44,7 @@ class Columns:
         The zone of the times, such as Europe/Berlin.
     aggregate
         How to merge rows with the same series and time. By default they are refused.
+        When forecasting sums, a step without rows is 0.
     """
 
     time: str

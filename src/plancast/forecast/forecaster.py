@@ -55,6 +55,7 @@ class Forecaster:
         The zone of times that carry none, or the zone whose clock the series follow.
     aggregate
         How to merge rows of one series and time, such as "sum" or "mean". By default, refuse.
+        With "sum", a step without rows is 0, as for transactions.
     frequency
         Round times down to this, such as "1h" or "1d", instead of inferring it.
     gap

@@ -48,9 +48,17 @@ class Panel:
 
     @classmethod
     def from_table(
-        cls, table: pl.DataFrame, layout: Layout, calendar: Calendar | None = None
+        cls,
+        table: pl.DataFrame,
+        layout: Layout,
+        calendar: Calendar | None = None,
+        *,
+        keep_gaps: bool = False,
     ) -> "Panel":
-        """Lay a long table, in any row order, on `calendar` or on one inferred from it."""
+        """Lay a long table, in any row order, on `calendar` or on one inferred from it.
+
+        Where rows are summed, a step without any is 0, unless `keep_gaps`.
+        """
         check_cells(table.height, table.width)
         keys, table = _sorted_by_series(layout.tidy(table), layout)
         table = _without_repeats(table, layout)
@@ -84,7 +92,8 @@ class Panel:
             columns={column.name: column for column in others},
             present=np.ones(table.height, bool),
         )
-        return packed.gather(sources)
+        panel = packed.gather(sources)
+        return _with_zeros(panel) if layout.aggregate == "sum" and not keep_gaps else panel
 
     @property
     def count(self) -> int:
@@ -199,6 +208,23 @@ def _without_repeats(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
     others = [merged(name).alias(name) for name in table.columns if name not in place]
     return table.group_by(place, maintain_order=True).agg(others)
+
+
+def _with_zeros(panel: Panel) -> Panel:
+    """Fill absent rows with 0, from each series' start to the last target of the whole table.
+
+    Their other columns keep the last value: an empty one would give the 0 away.
+    """
+    ends = panel.rows_at(panel.end_tick - panel.calendar.stride + 1)
+    stops = np.maximum(ends, panel.bounds[1:])
+    check_cells((stops - panel.starts).sum(dtype=float), len(panel.columns) + 1)
+    longer = panel.between(panel.starts, stops)
+    rows = np.arange(len(longer.values))
+    is_past = rows < np.repeat(ends + longer.starts - panel.starts, np.diff(longer.bounds))
+    is_zero = is_past & ~longer.present
+    filled = longer.gather(np.maximum.accumulate(np.where(is_zero, 0, rows)))
+    filled.values[is_zero] = 0
+    return filled
 
 
 def _choose_calendar(times: pl.Series, continues: np.ndarray, step: str | int | None) -> Calendar:

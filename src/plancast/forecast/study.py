@@ -70,7 +70,7 @@ class Study:
         require_columns(later, self._history.columns)
         joined = continued(self._history, later.select(self._history.columns), self.layout)
         before, after = (
-            _split(Panel.from_table(rows, self.layout, calendar))
+            _split(Panel.from_table(rows, self.layout, calendar, keep_gaps=True))
             for rows in (self._history, joined)
         )
         scores = []
@@ -86,7 +86,7 @@ class Study:
         return like(pl.concat(scores), table)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write every model and the scores to one file, which `Study.load` opens."""
+        """Write every model and the scores to one file, which `plancast.load` opens."""
         tree = {
             "models": [[*label, model.to_tree()] for label, model in self.models.items()],
             "scores": _packed(to_polars(self.scores)),
@@ -155,7 +155,7 @@ def run_study(
     frame = to_polars(table)
     needed = [*layout.names, *([capacity] if isinstance(capacity, str) else [])]
     require_columns(frame, needed)
-    whole = Panel.from_table(layout.tidy(frame).select(needed), layout)
+    whole = Panel.from_table(layout.tidy(frame).select(needed), layout, keep_gaps=True)
     check_capacity(capacity, "capacity" if "capacity" in methods else methods[0], whole)
     horizon = count_steps("holdout", holdout, whole.calendar)
     _check_lengths(whole, horizon)

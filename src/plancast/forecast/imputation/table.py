@@ -69,7 +69,7 @@ def impute(
         check_count("season", season, 1, MAX_WINDOW // 2)
     frame = to_polars(table)
     layout = Layout(as_names(target), time, as_names(by), timezone, aggregate, frequency)
-    panel = Panel.from_table(frame, layout)
+    panel = Panel.from_table(frame, layout, keep_gaps=True)
     check_capacity(capacity, method, panel)
     longest = count_steps("max_gap", max_gap, panel.calendar)
     season = season or choose_seasons(panel, ())[0]
