@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from plancast.decision.autograd import project
 from plancast.decision.costs import Optima, Oracle, obstacle
 from plancast.decision.decision import Decision
-from plancast.decision.samples import check_reduction, read_samples, reduced
-from plancast.decision.values import detached
-from plancast.errors import DataError, ModelError
+from plancast.decision.samples import check_reduction
+from plancast.errors import ModelError
 from plancast.losses.batch import Batch
+from plancast.losses.reading import read_call
 from plancast.losses.truth import TrueOptima
 
 # Each sample's loss, and its gradient in that sample's predicted costs.
@@ -63,38 +62,24 @@ class Loss(torch.nn.Module, ABC):
         """Each sample's loss and gradient, given its `best` plan for the actual costs."""
 
     def forward(self, predicted: Any, actual: Any, known: Any = None) -> torch.Tensor:
-        stage, fields = self.decision.planning, self._oracle.fields
-        samples = read_samples(stage, stage, predicted, actual, known)
-        if samples.keys is None or not samples.count:
-            raise DataError("The batch is empty. Give a loss at least one sample.")
-        parts = [project(field, _as_tensor(samples.forecasts[field.name])) for field in fields]
-        costs = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
-        batch = Batch(
-            self._oracle,
-            predicted=costs.detach().numpy(),
-            actual=np.concatenate([detached(samples.actuals[f.name]) for f in fields], axis=1),
-            known={name: detached(data) for name, data in samples.known.items()},
-            keys=samples.keys,
-        )
+        batch, costs, export = read_call(self._oracle, predicted, actual, known)
         values, gradient = self.evaluate(batch, self._true_optima(batch))
         if self.reduction == "mean":
-            gradient = gradient / len(values)
-        total = np.asarray(reduced(values, self.reduction))
-        return samples.export(_WithGradient.apply(costs, total, gradient))
+            values, gradient = values / len(values), gradient / len(values)
+        total = values if self.reduction == "none" else values.sum()
+        kind = np.float32 if costs.dtype == torch.float32 else np.float64
+        loss = _WithGradient.apply(costs, (np.array(total, kind), np.asarray(gradient, kind)))
+        return export(loss) if export else loss
 
 
 class _WithGradient(torch.autograd.Function):
     """Gives a value that was computed outside torch its gradient."""
 
     @staticmethod
-    def forward(context: Any, costs: torch.Tensor, value: np.ndarray, gradient: np.ndarray) -> Any:
-        context.gradient = gradient
-        return torch.from_numpy(value)
+    def forward(context: Any, costs: torch.Tensor, evaluation: Evaluation) -> torch.Tensor:
+        value, context.gradient = map(torch.from_numpy, evaluation)
+        return value
 
     @staticmethod
     def backward(context: Any, incoming: torch.Tensor) -> tuple:
-        return incoming.unsqueeze(-1) * torch.from_numpy(context.gradient), None, None
-
-
-def _as_tensor(values: Any) -> torch.Tensor:
-    return values if isinstance(values, torch.Tensor) else torch.from_numpy(values.copy())
+        return (incoming[:, None] if incoming.ndim else incoming) * context.gradient, None

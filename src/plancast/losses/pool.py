@@ -51,7 +51,7 @@ class PoolLoss(Loss):
         """From the objectives, as samples × plans: each loss, and its slopes in `predicted`."""
 
     def evaluate(self, batch: Batch, best: Optima) -> Evaluation:
-        count, identities = len(batch.actual), batch.identities()
+        count, identities = len(batch.actual), batch.known_identities()
         pools = {known: dict(self._pools.get(known, {})) for known in dict.fromkeys(identities)}
         _add(best, [pools[known] for known in identities])
         solved = np.flatnonzero(self._random.random(count) < self.solve_ratio)

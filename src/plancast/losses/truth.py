@@ -1,6 +1,7 @@
 """The optimal plans for the actual costs, solved on first sight and kept."""
 
 from collections import OrderedDict
+from itertools import repeat
 
 import numpy as np
 
@@ -21,8 +22,8 @@ class TrueOptima:
         return len(self._kept)
 
     def __call__(self, batch: Batch) -> Optima:
-        identities = batch.identities(batch.actual)
-        found = [self._kept.get(identity, b"") for identity in identities]
+        identities = batch.identities
+        found = list(map(self._kept.get, identities, repeat(b"")))
         if not all(found):
             new = np.flatnonzero([not record for record in found])
             optima = batch.solve(batch.actual[new], "plan", new)
