@@ -271,7 +271,8 @@ def test_plancast_predictors(kind):
 @pytest.mark.parametrize("seed", range(8))
 def test_tightening_from_a_poor_start_keeps_the_optimum(seed, monkeypatch, tmp_path):
     monkeypatch.setattr("plancast.embed.search.WALKS", 1 + seed % 3)
-    monkeypatch.setattr("plancast.embed.subdivision.FEW_NEURONS", 0)
+    monkeypatch.setattr("plancast.embed.tightening.FEW_NEURONS", 0)
+    monkeypatch.setattr("plancast.embed.subdivision.CROWD", 4 if seed % 2 else np.inf)
     activation = [nn.ReLU, nn.LeakyReLU][seed % 2]
     first, second = (
         network(*sizes, seed=seed, activation=activation) for sizes in [(3, 8, 6, 2), (2, 5, 1)]

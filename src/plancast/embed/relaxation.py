@@ -1,6 +1,8 @@
 """The linear relaxation of a host model and its predictors, for search and bound tightening."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import highspy
 import numpy as np
@@ -8,6 +10,10 @@ import numpy as np
 from plancast.embed.formulations.program import Bounds, Program, Rows, link
 
 SLACK = 1e-6  # keeps a derived bound valid despite round-off and the solvers' tolerances
+
+
+def slack(value: Any) -> Any:
+    return SLACK * (1 + np.abs(value))
 
 
 @dataclass
@@ -26,6 +32,17 @@ class Host:
             rows.add([column], [1], bounds.lower[column], bounds.upper[column])
         bounds.lower[columns], bounds.upper[columns] = -np.inf, np.inf
         return replace(self, bounds=bounds, rows=self.rows + rows)
+
+
+@dataclass
+class Incumbent:
+    """The cost of the best solution known, and a search that may lower it.
+
+    `search(columns, values)` starts from the best of some points, given in those columns.
+    """
+
+    cost: float = np.inf
+    search: Callable[[np.ndarray, np.ndarray], float] = lambda columns, values: np.inf
 
 
 class Relaxation:

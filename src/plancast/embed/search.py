@@ -14,12 +14,18 @@ from plancast.embed.formulations.program import Bounds, Program, link
 from plancast.embed.relaxation import Host, Relaxation
 
 SAMPLES, WALKS, STEPS = 1024, 24, 60
+AGREEMENT = 3  # so many walks that end at the best cost end the search
 OVERSHOOT = 0.02
 WORK = 3e8
 TOLERANCE = 1e-7
 
 
-def find_start(program: Program, host: Host, seconds: float) -> np.ndarray | None:
+Hints = tuple[np.ndarray, np.ndarray]  # some columns, and their values at promising points
+
+
+def find_start(
+    program: Program, host: Host, seconds: float, hints: Hints | None = None
+) -> np.ndarray | None:
     """Return a cheap point that meets the host's linear constraints, if the walks find one."""
     if not any(isinstance(block, RectifierBlock) for block in program.blocks):
         return None
@@ -29,7 +35,7 @@ def find_start(program: Program, host: Host, seconds: float) -> np.ndarray | Non
     links = link(program.blocks, bounds)
     if links.curves or not links.complete:
         return None
-    return _Search(program, host, bounds, seconds).best()
+    return _Search(program, host, bounds, seconds).best(hints)
 
 
 class _Search:
@@ -53,27 +59,33 @@ class _Search:
             ends = np.zeros(count), np.full(count, np.inf)
             self.relaxation.highs.addCols(count, costs, *ends, count, rows, rows, signs)
 
-    def best(self) -> np.ndarray | None:
+    def best(self, hints: Hints | None) -> np.ndarray | None:
         found = []
-        for start in self._starts():
+        for start in self._starts(hints):
             point = self._dive(start)
             if point is not None and self._violation(point[None])[0] <= TOLERANCE:
                 found.append(point)
+                costs = np.dot(found, self.host.cost)
+                if np.isclose(costs, costs.min(), TOLERANCE, 0).sum() >= AGREEMENT:
+                    break
         return min(found, key=self.host.cost.dot, default=None)
 
     def _violation(self, points: np.ndarray) -> np.ndarray:
         activity, rows = (self.matrix @ points.T).T, self.host.rows
         return np.maximum(np.maximum(rows.lower - activity, activity - rows.upper), 0).sum(axis=1)
 
-    def _starts(self) -> np.ndarray:
+    def _starts(self, hints: Hints | None) -> np.ndarray:
         """The most promising of many random points."""
         lower, upper = self.bounds
         finite = np.isfinite(lower) & np.isfinite(upper)
         count = int(np.clip(2e6 // len(lower), WALKS, SAMPLES))
-        shares = np.random.default_rng(0).random((count, len(lower)))
+        random = np.random.default_rng(0)
+        shares = random.random((count, len(lower)))
         # Optima often lie on the faces of the box, so the draw reaches past them.
         width = np.where(finite, upper, 0) - np.where(finite, lower, 0)
         points = np.clip(np.where(finite, lower, 0) + (1.4 * shares - 0.2) * width, lower, upper)
+        if hints is not None:
+            points[:, hints[0]] = random.choice(hints[1], count, replace=len(hints[1]) < count)
         self.program.fill(points)
         cost, violation = points @ self.host.cost, self._violation(points)
         merit = cost / (cost.std() or 1) + violation / (violation.std() or 1)

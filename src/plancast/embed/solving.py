@@ -56,7 +56,7 @@ def _prepare(scip: Any, guests: Guests) -> dict[str, Any]:
     """Give SCIP a start, if one is found, and return the parameters that suit the model."""
     blocks = guests.program.blocks
     host, variables = guests.read_host()
-    started = guests.offer_start(host, variables)
+    started = guests.offer_start(host, variables) < np.inf
     # SCIP's own cuts and heuristics pay where the hard part is not the predictors' binaries.
     nonlinear = not host.linear or any(isinstance(block, SmoothBlock) for block in blocks)
     if nonlinear or host.integer.sum() > 2 * sum(guests.program.integer):

@@ -1,59 +1,80 @@
-"""Shrink the ranges of inputs and neurons by solving LPs over the relaxation."""
+"""Shrink the neurons' ranges, by subdivision and by LPs over the relaxation in turn."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from plancast.embed.formulations.activations import RectifierBlock
 from plancast.embed.formulations.program import Bounds, Linear, Program, Rows
-from plancast.embed.relaxation import SLACK, Host, Relaxation
+from plancast.embed.relaxation import Host, Incumbent, Relaxation, slack
 from plancast.embed.subdivision import subdivide
 
-ROUNDS = 8
+FEW_NEURONS = 20  # with no more open signs than this, branching is quicker
 WORTHWHILE = 0.1  # the share of the neurons' ranges that a round must remove to earn another
 WORK = 1e9  # a few seconds
+HEAD_START = 5e7  # for subdivision, whose first steps are the cheapest
 PRIMAL_SIMPLEX = 4  # only the costs change between solves
 
 
 def tighten(
-    program: Program, host: Host, cutoff: float = np.inf, seconds: float = np.inf
+    program: Program, host: Host, best: Incumbent | None = None, seconds: float = np.inf
 ) -> Bounds:
-    """Return bounds that hold for every feasible point whose cost is at most `cutoff`."""
+    """Return bounds that hold for every feasible point that costs no more than the best."""
+    best = best or Incumbent()
     deadline = time.monotonic() + seconds
     bounds = Bounds(*(end.copy() for end in host.bounds))
     program.narrow(bounds)
-    stages = _stages(program)
-    if not stages:
+    if not (stages := _stages(program)):
         return bounds
-    if cutoff < np.inf:
-        subdivide(program, host, cutoff, bounds, deadline)
+    active = np.concatenate([block.active for stage in stages for block in stage])
+    # Which method will settle the signs cannot be foreseen, and each builds on the other's
+    # bounds, so the one that has done less work goes next.
+    spent = {
+        subdivide(program, host, best, bounds): -HEAD_START,
+        _solve_for_ranges(program, host, best, bounds, deadline): 0.0,
+    }
+    while spent and time.monotonic() < deadline:
+        method = min(spent, key=spent.__getitem__)
+        if (work := next(method, None)) is None:
+            del spent[method]
+            continue
+        spent[method] += work
         program.narrow(bounds)
-        no_worse = Rows()
-        no_worse.add(np.arange(len(host.cost)), host.cost, upper=cutoff + _slack(cutoff))
-        host = replace(host, rows=host.rows + no_worse)
+        if np.any(bounds.lower > bounds.upper + slack(bounds.upper)):
+            break  # infeasible, as the solver will find
+        if (
+            best.cost < np.inf
+            and np.sum(bounds.lower[active] < bounds.upper[active]) <= FEW_NEURONS
+        ):
+            break
+    return bounds
 
-    work = 0
-    for _ in range(ROUNDS):
+
+def _solve_for_ranges(
+    program: Program, host: Host, best: Incumbent, bounds: Bounds, deadline: float
+) -> Iterator[float]:
+    """Narrow `bounds` by two LPs for each open neuron, yielding the work of each stage."""
+    stages, spent = _stages(program), 0
+    while spent < WORK:
         before = _looseness(stages, bounds)
         for stage in stages:
-            if np.any(bounds.lower > bounds.upper + _slack(bounds.upper)):
-                return bounds  # infeasible, as the solver will find
-            relaxation = Relaxation(program, host, bounds)
+            no_worse = Rows()
+            no_worse.add(np.arange(len(host.cost)), host.cost, upper=best.cost + slack(best.cost))
+            relaxation = Relaxation(program, replace(host, rows=host.rows + no_worse), bounds)
             relaxation.highs.setOptionValue("simplex_strategy", PRIMAL_SIMPLEX)
             for block in stage:
                 unstable = bounds.lower[block.active] < bounds.upper[block.active]
                 least, most = block.value.range(bounds)
                 for neuron in np.flatnonzero(unstable).tolist():
-                    if work + relaxation.work < WORK and time.monotonic() < deadline:
+                    if spent + relaxation.work < WORK and time.monotonic() < deadline:
                         least[neuron], most[neuron] = _range(relaxation, block.value[[neuron]])
                 block.restrict(bounds, least, most)
-            program.narrow(bounds)
-            work += relaxation.work
+            spent += relaxation.work
+            yield relaxation.work
         if not _looseness(stages, bounds) < (1 - WORTHWHILE) * before:
-            break
-    return bounds
+            return
 
 
 def _stages(program: Program) -> list[list[RectifierBlock]]:
@@ -85,11 +106,7 @@ def _range(relaxation: Relaxation, value: Linear) -> tuple[float, float]:
         if (point := relaxation.solve()) is None:
             return sign * np.inf
         found = weights @ point + value.constant[0]
-        return found + sign * _slack(found)
+        return found + sign * slack(found)
 
     most = extreme(1)
     return (extreme(-1) if most > 0 else -np.inf), most
-
-
-def _slack(value: Any) -> Any:
-    return SLACK * (1 + np.abs(value))

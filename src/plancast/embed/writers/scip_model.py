@@ -15,8 +15,8 @@ from pyscipopt.scip import Term
 from plancast.embed.embedding import Embedding
 from plancast.embed.formulations.program import Bounds, Curve, Links, Program, Rows, link
 from plancast.embed.formulations.thresholds import ThresholdBlock
-from plancast.embed.relaxation import Host
-from plancast.embed.search import find_start
+from plancast.embed.relaxation import Host, Incumbent
+from plancast.embed.search import Hints, find_start
 from plancast.embed.tightening import tighten
 
 SAFE_EXPONENT = 15
@@ -131,11 +131,11 @@ class Guests(Presol):
             np.abs(values) >= self.model.infinity(), np.copysign(np.inf, values), values
         )
 
-    def offer_start(self, host: Host, variables: list[Any]) -> bool:
-        """Search for a start and give it to SCIP. Return whether it is feasible."""
-        scip, point = self.model, find_start(self.program, host, self.seconds)
+    def offer_start(self, host: Host, variables: list[Any], hints: Hints | None = None) -> float:
+        """Search for a start and give it to SCIP. Return its cost, infinite if there is none."""
+        scip, point = self.model, find_start(self.program, host, self.seconds, hints)
         if point is None:
-            return False
+            return np.inf
         solution = scip.createOrigSol()
         for variable, value in zip(variables, point.tolist(), strict=True):
             scip.setSolVal(solution, variable, value)
@@ -143,7 +143,7 @@ class Guests(Presol):
         if feasible:
             scip.addSol(solution, free=False)
         scip.freeSol(solution)
-        return feasible
+        return host.cost @ point if feasible else np.inf
 
     def presolinit(self) -> None:
         self.bounds = None
@@ -151,15 +151,15 @@ class Guests(Presol):
     def presolinitpre(self) -> None:
         if self.bounds is not None:
             return  # a restart
-        scip, cutoff = self.model, np.inf
+        scip = self.model
         host, variables = self.read_host()
+        best = Incumbent(search=lambda *hints: self.offer_start(host, variables, hints))
         if not scip.getNSols():
             self.offer_start(host, variables)
         if scip.getNSols() and scip.getParam("misc/allowweakdualreds"):
-            best = scip.getBestSol()
-            used = np.flatnonzero(host.cost)
-            cutoff = host.cost[used] @ [scip.getSolVal(best, variables[each]) for each in used]
-        self.bounds = bounds = tighten(self.program, host, cutoff, self.seconds)
+            start, used = scip.getBestSol(), np.flatnonzero(host.cost)
+            best.cost = host.cost[used] @ [scip.getSolVal(start, variables[each]) for each in used]
+        self.bounds = bounds = tighten(self.program, host, best, self.seconds)
         for constraint in self.provisional:
             scip.delCons(scip.getTransformedCons(constraint))
         links = link(self.program.blocks, bounds)
