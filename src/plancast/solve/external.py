@@ -8,7 +8,8 @@ import numpy as np
 from plancast.solve import sensitivity
 from plancast.solve.backends import clarabel, highs
 from plancast.solve.backends.result import Backend, Result
-from plancast.solve.backends.units import in_moderate_units
+from plancast.solve.backends.units import balancing_units, in_moderate_units
+from plancast.solve.lines import columns_on_lines
 from plancast.solve.pool import spread
 from plancast.solve.program import Instance, Program
 from plancast.solve.scaling import tie_weights, variable_units
@@ -71,28 +72,29 @@ class ExternalSolver(Solver):
         solution.objective[sample] = instance.objective(x) + (self.program.offset @ parameters)[0]
         if wants_duals and duals is not None:
             solution.duals[sample], solution.sides[sample] = duals, _sides(instance, x, duals)
+            if self._break_ties:
+                solution.sides[sample, self._on_lines] = AT_LOWER
 
     @cached_property
-    def _ties(self) -> tuple[np.ndarray, np.ndarray]:
-        units = variable_units(self.program)
-        return tie_weights(self.program, units), units
+    def _ties(self) -> np.ndarray:
+        return tie_weights(self.program, variable_units(self.program))
+
+    @cached_property
+    def _on_lines(self) -> np.ndarray:
+        return columns_on_lines(self.program)
 
     def _preferred_optimum(self, instance: Instance, optimum: Result) -> np.ndarray:
         """Minimise the tie weights over the face that the duals mark as optimal."""
         assert optimum.duals is not None
-        weights, units = self._ties
-        columns, duals = len(instance.cost), optimum.duals * units
-        zero = max(min(1e-9 * np.abs(duals).max(), 1e-7), 1e-13 * np.abs(duals).max())
-        face = replace(
-            instance,
-            cost=weights[:columns] + weights[columns:] @ instance.matrix,
-            lower=np.where(
-                (duals < -zero) & (instance.upper < np.inf), instance.upper, instance.lower
-            ),
-            upper=np.where(
-                (duals > zero) & (instance.lower > -np.inf), instance.lower, instance.upper
-            ),
-        )
+        weights, columns = self._ties, len(instance.cost)
+        duals = optimum.duals * balancing_units(instance)
+        zero = _zero_for(np.abs(duals).max())
+        lower, upper = instance.lower.copy(), instance.upper.copy()
+        on_lower, on_upper = (duals > zero) & (lower > -np.inf), (duals < -zero) & (upper < np.inf)
+        upper[on_lower], lower[on_upper] = lower[on_lower], upper[on_upper]
+        lower[self._on_lines] = upper[self._on_lines] = 0
+        cost = weights[:columns] + weights[columns:] @ instance.matrix
+        face = replace(instance, cost=cost, lower=lower, upper=upper)
         preferred = solve_instance(self._backend, face)
         return preferred.x if preferred.status == Status.OPTIMAL else optimum.x
 
@@ -109,6 +111,11 @@ def solve_instance(backend: Backend, instance: Instance) -> Result:
         return Result(status)
     feasibility = backend(replace(moderate, cost=np.zeros_like(instance.cost), quadratic=None))
     return Result(Status.UNBOUNDED if feasibility.status == Status.OPTIMAL else feasibility.status)
+
+
+def _zero_for(largest_dual: float) -> float:
+    """The size below which a dual is the solver's noise."""
+    return max(min(1e-9 * largest_dual, 1e-7), 1e-13 * largest_dual)
 
 
 def _within_bounds(instance: Instance, x: np.ndarray) -> np.ndarray:

@@ -11,9 +11,15 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts. Each subroutine is compiled again for every new type, or constant, that it is called with.
+signed: Any = np.int64
+unsigned: Any = np.uint64
+flag: Any = np.bool_
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -26,6 +32,12 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return numba.jit(function, nopython=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def summation(function: Function) -> Function:
+    """Compile a subroutine that may add its terms in any order, and so several at once."""
+    options = _OPTIONS | {"fastmath": {"reassoc"}}
+    return numba.jit(function, nopython=True, no_cpython_wrapper=True, **options)
 
 
 @cache

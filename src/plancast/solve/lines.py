@@ -1,7 +1,8 @@
-"""Remove the lines along which x can move without changing any constraint or cost.
+"""Find the lines along which x can move without changing any constraint.
 
-Angles with no reference bus are an example. No second objective can pick a point on such a
-line, so just enough free columns are fixed at zero.
+Angles with no reference bus are an example. If an LP has an optimum, its cost is level along
+such a line, and no second objective can pick a point on it. So just enough free columns are
+held at zero.
 """
 
 from dataclasses import replace
@@ -10,15 +11,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from plancast.solve.backends import highs
-from plancast.solve.program import Entries, Instance, Limits, Program
+from plancast.solve.program import Instance, Limits, Program
 from plancast.solve.solver import Status
 
 
-def without_lines(program: Program) -> Program:
+def columns_on_lines(program: Program) -> np.ndarray:
+    """The free columns of an LP that others can stand in for, whatever the parameters."""
     free = np.flatnonzero(program.free_columns)
-    if not len(free):
+    return free[_dependent_columns(_effects(program)[:, free])] if len(free) else free
+
+
+def held_at_zero(program: Program, columns: np.ndarray) -> Program:
+    if not len(columns):
         return program
-    pinned = np.tile(free[_dependent_columns(_effects(program)[:, free])], 2)
+    pinned = np.tile(columns, 2)
     limits, count = program.limits, len(pinned)
     return replace(
         program,
@@ -32,20 +38,14 @@ def without_lines(program: Program) -> Program:
 
 
 def _effects(program: Program) -> sp.csc_array:
-    """How each column moves each bounded row and the objective, with a row for each parameter."""
+    """How each column moves the bounded rows, with a row for each parameter that one reads."""
     is_bounded = np.logical_or(*program.bounded)[program.columns :]
-    for cone in program.cones:
-        is_bounded[cone.rows] = True
-    matrix = Entries(*(part[is_bounded[program.matrix.row]] for part in program.matrix))
-    cost = Entries(np.zeros(program.columns, dtype=int), np.arange(program.columns), program.cost)
-    blocks = []
-    for row, column, values in (matrix, cost, program.quadratic):
-        terms = values.tocoo()
-        pair = row[terms.row].astype(np.int64) * values.shape[1] + terms.col
-        pairs, index = np.unique(pair, return_inverse=True)
-        shape = len(pairs), program.columns
-        blocks.append(sp.csr_array((terms.data, (index, column[terms.row])), shape=shape))
-    return sp.vstack(blocks, format="csc")
+    row, column, values = (part[is_bounded[program.matrix.row]] for part in program.matrix)
+    terms = values.tocoo()
+    pair = row[terms.row].astype(np.int64) * values.shape[1] + terms.col
+    pairs, index = np.unique(pair, return_inverse=True)
+    shape = len(pairs), program.columns
+    return sp.csc_array((terms.data, (index, column[terms.row])), shape=shape)
 
 
 def _dependent_columns(matrix: sp.csc_array) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from plancast.solve.jit import kernel, subroutine
+from plancast.solve.jit import kernel, signed, subroutine
 
 INFINITE = 1e20  # as in HiGHS, a bound this large is no bound
 
@@ -120,7 +120,7 @@ def evaluate_bounds(
                 terms = _largest_term(below, parameters, -1), _largest_term(above, parameters, -1)
                 noise = min(1e-7 * max(terms), max(1e-6, 1e-13 * max(terms)))
             if lower[j] - upper[j] > noise:
-                own = np.int64(j)
+                own = signed(j)
                 terms = _largest_term(below, parameters, own), _largest_term(above, parameters, own)
                 if lower[j] - upper[j] > 1e-7 * max(terms):
                     return False

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 @cache
@@ -14,6 +17,22 @@ def _executor(helpers: int) -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool without its threads
     os.register_at_fork(after_in_child=_executor.cache_clear)
+
+
+def together(work: Callable[[int], Result], threads: int) -> list[Result]:
+    """Call `work(worker)` on several threads, which share one queue of things to do.
+
+    A thread that has not started by the time the caller's has emptied the queue is let off.
+    """
+    if threads == 1:
+        return [work(0)]
+    helpers = [_executor(threads - 1).submit(work, worker) for worker in range(1, threads)]
+    try:
+        own = work(0)
+    finally:
+        helpers = [helper for helper in helpers if not helper.cancel()]
+        wait(helpers)
+    return [own, *(helper.result() for helper in helpers)]
 
 
 def spread(task: Callable[[int, int, int], None], count: int, threads: int, step: int = 1) -> None:
@@ -32,14 +51,10 @@ def spread(task: Callable[[int, int, int], None], count: int, threads: int, step
     pieces = iter(list(pairwise(edges)))
 
     def work(worker: int) -> None:
-        for start, stop in pieces:
-            task(worker, start, stop)
+        try:
+            for start, stop in pieces:
+                task(worker, start, stop)
+        finally:
+            list(pieces)  # after an error or Ctrl-C, leave the others nothing more to start
 
-    helpers = [_executor(threads - 1).submit(work, worker) for worker in range(1, threads)]
-    try:
-        work(0)
-    finally:
-        list(pieces)  # after an error or Ctrl-C, leave the helpers nothing more to start
-        wait(helpers)
-    for helper in helpers:
-        helper.result()
+    together(work, threads)

@@ -5,17 +5,11 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from plancast.solve.lines import without_lines
 from plancast.solve.maps import INFINITE, constant_part, moves
 from plancast.solve.program import Entries, Limits, Program
 
 
 def presolve(stated: Program) -> Program:
-    """The same program with fewer rows, and with no direction in which x could drift freely."""
-    return without_lines(_with_compact_rows(stated))
-
-
-def _with_compact_rows(stated: Program) -> Program:
     """Fold one-entry rows into bounds, and merge parallel rows into one ranged row.
 
     The columns keep their places. Rows with no entries become limits on an added column that

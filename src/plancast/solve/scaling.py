@@ -13,7 +13,8 @@ _PASSES = 6
 def variable_units(program: Program) -> np.ndarray:
     """A unit for each variable in which the matrix entries are near 1."""
     row, column, values = program.matrix
-    size = np.log2(abs(values).max(axis=1).toarray().ravel()) if len(row) else np.zeros(0)
+    size = abs(values).max(axis=1).toarray().ravel() if len(row) else np.zeros(0)
+    row, column, size = row[size > 0], column[size > 0], np.log2(size[size > 0])
     column_unit, row_unit = np.zeros(program.columns), np.zeros(program.rows)
     for _ in range(_PASSES):
         row_unit = _midrange(row, size + column_unit[column], program.rows)

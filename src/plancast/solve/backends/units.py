@@ -3,14 +3,65 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse as sp
 
+from plancast.solve.maps import INFINITE
 from plancast.solve.program import Instance
 
+MODERATE = 1e4  # matrix entries within this factor of 1 need no balancing
+_PASSES = 30
 
-def in_moderate_units(instance: Instance) -> tuple[Instance, float, float]:
-    """Return the instance in new units, with the unit of x and the unit of the duals.
 
-    All cones are closed under scaling, but integers are not.
+def in_moderate_units(instance: Instance) -> tuple[Instance, np.ndarray, np.ndarray]:
+    """Return the instance in new units, with the units of x and those of the duals."""
+    columns, units = len(instance.cost), balancing_units(instance)
+    if (units != 1).any():
+        rows_down, columns_up = sp.diags_array(1 / units[columns:]), sp.diags_array(units[:columns])
+        instance = replace(
+            instance,
+            cost=instance.cost * units[:columns],
+            matrix=sp.csc_array(rows_down @ instance.matrix @ columns_up),
+            lower=instance.lower / units,
+            upper=instance.upper / units,
+        )
+    moderate, x_unit, dual_unit = _in_common_units(instance)
+    return moderate, x_unit * units[:columns], dual_unit / units
+
+
+def balancing_units(instance: Instance) -> np.ndarray:
+    """A power of two for each variable that brings the data near 1, by least squares on logs.
+
+    Costs and bounds count as a further row and column, so that one tiny entry cannot decide.
+    """
+    sizes, variables = np.abs(instance.matrix.data), len(instance.lower)
+    is_extreme = (sizes > MODERATE) | ((sizes > 0) & (sizes < 1 / MODERATE))
+    if not (instance.is_linear and is_extreme.any()):
+        return np.ones(variables)
+
+    matrix = instance.matrix.tocoo()
+    columns, money, one = len(instance.cost), variables, variables + 1
+    # Each number is in the unit `over`, divided by the unit `under`.
+    every = np.arange(variables)
+    number = np.abs(np.concatenate([matrix.data, instance.cost, instance.lower, instance.upper]))
+    over = np.concatenate([columns + matrix.row, np.full(columns, money), every, every])
+    under = np.concatenate([matrix.col, every[:columns], np.full(2 * variables, one)])
+    counts = (number > 1 / INFINITE) & (number < INFINITE)
+    size, over, under = np.log2(number[counts]), over[counts], under[counts]
+
+    may_change = np.concatenate([~instance.integer, np.ones(variables - columns + 1), [0]])
+    share = may_change / np.maximum(np.bincount(np.append(over, under), minlength=one + 1), 1)
+    is_column, exponent = np.arange(one + 1) < columns, np.zeros(one + 1)
+    for turn in [~is_column, is_column] * _PASSES:
+        excess = size - exponent[over] + exponent[under]
+        pull = np.bincount(over, excess, one + 1) - np.bincount(under, excess, one + 1)
+        exponent += turn * share * pull
+    return np.exp2(np.round(exponent[:variables]))
+
+
+def _in_common_units(instance: Instance) -> tuple[Instance, float, float]:
+    """Change one unit for all variables and one for the duals.
+
+    All cones are closed under such scaling, but integers are not.
     """
     bounds = np.concatenate([instance.lower, instance.upper])
     x_unit = 1.0 if instance.integer.any() else _unit(bounds[np.isfinite(bounds)])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import kernel, subroutine
+from plancast.solve.jit import kernel, signed, subroutine, unsigned
 from plancast.solve.maps import Map, Maps, evaluate, evaluate_bounds, form
 from plancast.solve.simplex.branching import Tree, branch_and_bound, round_bounds
 from plancast.solve.simplex.factorise import factorise
@@ -17,17 +17,19 @@ from plancast.solve.simplex.factors import (
     exist,
     shear_count,
 )
-from plancast.solve.simplex.matrix import evaluate_matrix
+from plancast.solve.simplex.matrix import evaluate_matrix, is_badly_scaled
 from plancast.solve.simplex.optimise import Workspace, optimise
-from plancast.solve.simplex.state import GAVE_UP, finite_side, price, start_from_scratch
-from plancast.solve.simplex.store import (
-    ANCHOR,
-    CERTIFIED,
-    NOTHING,
-    Slots,
-    factors_in,
+from plancast.solve.simplex.queue import Queue, next_sample
+from plancast.solve.simplex.state import (
+    GAVE_UP,
+    NO_FEASIBLE_POINT,
+    TOO_HARD,
+    finite_side,
+    price,
+    start_from_scratch,
 )
-from plancast.solve.simplex.vectors import copy
+from plancast.solve.simplex.store import ANCHOR, CERTIFIED, NOTHING, Slots, factors_in
+from plancast.solve.simplex.vectors import copy, dot
 from plancast.solve.solver import BASIC
 
 # A sample with no basis of its own starts from the one before it, but at each multiple of this
@@ -57,28 +59,26 @@ def solve_batch(
     slots: Slots,
     batch: Batch,
     break_ties: bool,
-    start: int,
-    stop: int,
+    queue: Queue,
 ) -> int:
-    """Solve the samples from `start` to `stop`, and return the length of the longest LU."""
+    """Solve the samples that this thread gets, and return the length of the longest LU."""
     point, factors = work.point, work.factors
     matrix_moves, has_integers = len(maps.entries.position) > 0, len(tree.integers) > 0
     duals_hold = not (matrix_moves or len(maps.cost.position) or has_integers)
-    can_chain, longest = False, 0
-    for sample in range(start, stop):
-        parameters, slot = batch.parameters[sample], batch.slots[sample]
-        evaluate(maps.cost, parameters, work.cost)
-        evaluate_matrix(maps.entries, parameters, work.matrix)
-        for j in tree.integers:
-            point.lower[j], point.upper[j] = maps.lower.constant[j], maps.upper.constant[j]
-        is_possible = evaluate_bounds(maps.lower, maps.upper, parameters, point.lower, point.upper)
-        if not (is_possible and round_bounds(tree, point.lower, point.upper)):
-            batch.steps[sample] = GAVE_UP
+    sample, can_chain, longest = signed(-1), False, 0
+    while True:
+        sample = next_sample(queue, sample)
+        if sample >= queue.stop:
+            return longest
+        slot = batch.slots[sample]
+        batch.steps[sample] = _load(maps, batch.parameters[sample], work, tree)
+        if batch.steps[sample] < 0:
+            can_chain = False
             continue
 
         has_own, certified = slot >= 0 and slots.state[slot] != NOTHING, True
         if has_own or not can_chain or sample % CHAIN == 0:
-            origin = slot if has_own else np.int64(ANCHOR)
+            origin = slot if has_own else signed(ANCHOR)
             certified = slots.state[origin] == CERTIFIED
             copy(slots.side[origin], point.side)
             copy_factors(factors_in(slots, origin), factors)
@@ -104,7 +104,6 @@ def solve_batch(
         batch.steps[sample], can_chain = steps, steps >= 0
         if steps >= 0:
             _report(maps.offset, units, work, batch, sample, steps > 0 or not duals_known)
-    return longest
 
 
 @kernel
@@ -121,6 +120,7 @@ def adjoint_batch(
     These are the reduced costs of `weights`. `batch.steps` is GAVE_UP where there is no basis.
     """
     objective, reduced = work.scratch.by_variable, work.scratch.reduced
+    terms = len(work.matrix.term_row)
     for sample, slot in enumerate(batch.slots):
         side, factors = batch.sides[sample], work.factors
         evaluate_matrix(entries, batch.parameters[sample], work.matrix)
@@ -133,10 +133,23 @@ def adjoint_batch(
             continue
         for j in range(len(objective)):
             objective[j] = weights[sample, j] * units[j] if j < weights.shape[1] else 0.0
-        price(
-            work.matrix, len(work.matrix.term_row), factors, objective, work.scratch.by_row, reduced
-        )
+        price(work.matrix, terms, factors, objective, work.scratch.by_row, reduced)
         _unscale_duals(reduced, side, units, batch.duals[sample])
+
+
+@subroutine
+def _load(maps: Maps, parameters: np.ndarray, work: Workspace, tree: Tree) -> int:
+    """Put one sample's data in the workspace. Return 0, or a verdict if they rule a solve out."""
+    lower, upper, _, _ = work.point
+    evaluate(maps.cost, parameters, work.cost)
+    if len(maps.entries.position):
+        evaluate_matrix(maps.entries, parameters, work.matrix)
+        if is_badly_scaled(work.matrix, len(maps.cost.constant), work.scratch.by_variable):
+            return TOO_HARD
+    for j in tree.integers:
+        lower[j], upper[j] = maps.lower.constant[j], maps.upper.constant[j]
+    is_possible = evaluate_bounds(maps.lower, maps.upper, parameters, lower, upper)
+    return 0 if is_possible and round_bounds(tree, lower, upper) else NO_FEASIBLE_POINT
 
 
 @subroutine
@@ -157,12 +170,10 @@ def _report(
     lower, upper, side, value = work.point
     objective = offset.constant[0]
     if len(offset.position):
-        objective = form(offset, np.int64(0), batch.parameters[sample])
-    for j in range(len(value) - len(work.scratch.by_row)):
-        objective += work.cost[j] * value[j]
-    batch.objective[sample] = objective
+        objective = form(offset, signed(0), batch.parameters[sample])
+    batch.objective[sample] = objective + dot(work.cost, value)
     for index, column in enumerate(batch.columns):
-        k = np.uint64(column)
+        k = unsigned(column)
         batch.x[sample, index] = min(max(value[k], lower[k]), upper[k]) * units[k] + 0.0
     if batch.duals.shape[1]:
         if not is_priced:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import flag, signed, subroutine
 from plancast.solve.simplex.optimise import Workspace, optimise
-from plancast.solve.simplex.state import GAVE_UP, NO_FEASIBLE_POINT, TOO_MANY_NODES, finite_side
+from plancast.solve.simplex.state import GAVE_UP, NO_FEASIBLE_POINT, TOO_HARD, finite_side
 
 WHOLE = 1e-9  # how near an integer counts as on it
 
@@ -77,16 +77,16 @@ def branch_and_bound(work: Workspace, tree: Tree, break_ties: bool) -> int:
             depth = _backtrack(work, path, depth)
             if depth == 0:
                 break
-        steps = optimise(work, np.bool_(column >= 0), break_ties)
+        steps = optimise(work, flag(column >= 0), break_ties)
         if steps == GAVE_UP:
             return GAVE_UP
         total += max(steps, 0)
 
     if depth > 0 or cutoff == np.inf:
-        return TOO_MANY_NODES if depth > 0 else NO_FEASIBLE_POINT
+        return TOO_HARD if depth > 0 else NO_FEASIBLE_POINT
     for index, j in enumerate(tree.integers):
         lower[j] = upper[j] = tree.best[index]
-    steps = optimise(work, np.bool_(False), break_ties)
+    steps = optimise(work, flag(False), break_ties)
     return total + steps if steps >= 0 else GAVE_UP
 
 
@@ -96,7 +96,7 @@ def _most_fractional(integers: np.ndarray, value: np.ndarray) -> int:
     for j in integers:
         fraction = abs(value[j] - np.rint(value[j]))
         if fraction > most:
-            column, most = np.int64(j), fraction + 1e-6  # so that round-off decides no tie
+            column, most = signed(j), fraction + 1e-6  # so that round-off decides no tie
     return column
 
 
@@ -106,7 +106,7 @@ def _backtrack(work: Workspace, path: np.ndarray, depth: int) -> int:
     lower, upper, side, _ = work.point
     while depth:
         node = path[depth - 1]
-        j, is_open = np.int64(node[COLUMN]), not np.isnan(node[OTHER_LOWER])
+        j, is_open = signed(node[COLUMN]), not np.isnan(node[OTHER_LOWER])
         lower[j] = node[OTHER_LOWER] if is_open else node[LOWER]
         upper[j] = node[OTHER_UPPER] if is_open else node[UPPER]
         side[j] = finite_side(side[j], lower[j], upper[j])

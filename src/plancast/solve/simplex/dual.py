@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine
 from plancast.solve.simplex.factorise import Elimination, factorise
 from plancast.solve.simplex.factors import (
     Factors,
@@ -107,7 +107,7 @@ def dual_simplex(
 def _most_violated(point: Point) -> tuple[int, float]:
     """The variable that is furthest outside its bounds, and the way back."""
     lower, upper, side, value = point
-    worst = np.int64(0)
+    worst = signed(0)
     for j in range(len(value)):
         excess = max(lower[j] - value[j], value[j] - upper[j])
         worst = max(worst, ranked(excess if side[j] == BASIC else 0.0, j))
@@ -147,7 +147,7 @@ def _long_step(
             return entering, gap
         gap -= abs(row[entering]) * width
         add_column(matrix, entering, side[entering] * width, scratch.column)
-        rest(point, entering, -np.int64(side[entering]))
+        rest(point, entering, -signed(side[entering]))
         ratio[entering] = np.inf
 
 
@@ -157,7 +157,7 @@ def _nearly_cheapest(ratio: np.ndarray, row: np.ndarray, margin: float) -> int:
     least = bits(1e300)
     for j in range(len(row)):
         least = min(least, bits(ratio[j] + margin / abs(row[j])))
-    bound, best = from_bits(least), np.int64(0)
+    bound, best = from_bits(least), signed(0)
     for j in range(len(row)):
         pivot = abs(row[j])
         best = max(best, ranked(pivot if ratio[j] <= bound else 0.0, j))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine
 from plancast.solve.simplex.factors import FRESH, LOWER, UPPER, Factors, discard
 from plancast.solve.simplex.matrix import Matrix
 from plancast.solve.solver import BASIC
@@ -101,12 +101,12 @@ def _choose_pivot(work: Elimination, singletons: int) -> tuple[int, int]:
             node = rows[i, FIRST]
             while columns[nodes[node, COLUMN], STEP] != NONE:
                 node = nodes[node, NEXT_IN_ROW]
-            if _best_in_column(work, np.int64(nodes[node, COLUMN])) == node:
+            if _best_in_column(work, signed(nodes[node, COLUMN])) == node:
                 return node, singletons
 
     best, least_fill, searched = NONE, np.inf, 0
     for count in range(1, len(rows) + 1):
-        j = np.int64(work.with_count[count])
+        j = signed(work.with_count[count])
         while j != NONE:
             node = _best_in_column(work, j)
             if node == NONE:
@@ -117,7 +117,7 @@ def _choose_pivot(work: Elimination, singletons: int) -> tuple[int, int]:
             searched += 1
             if searched == COLUMNS_SEARCHED or least_fill <= (count - 1) ** 2:
                 return best, 0
-            j = np.int64(columns[j, AFTER])
+            j = signed(columns[j, AFTER])
     return best, 0
 
 
@@ -125,7 +125,7 @@ def _choose_pivot(work: Elimination, singletons: int) -> tuple[int, int]:
 def _load(matrix: Matrix, side: np.ndarray, factors: Factors, work: Elimination) -> tuple[int, int]:
     """Link the basic columns, less the rows whose own variable is basic. Count nodes and pivots."""
     rows, columns = work.rows, work.columns
-    work.with_count[0], used, pivots = NONE, np.int64(0), 0
+    work.with_count[0], used, pivots = NONE, signed(0), 0
     for i in range(len(rows)):
         work.with_count[i + 1] = rows[i, FIRST] = rows[i, STEP] = rows[i, SEEN] = NONE
         rows[i, COUNT], work.multiplier[i] = 0, 0.0
@@ -140,7 +140,7 @@ def _load(matrix: Matrix, side: np.ndarray, factors: Factors, work: Elimination)
             columns[j, FIRST], columns[j, COUNT], columns[j, STEP] = NONE, 0, NONE
             for k in range(matrix.column_start[j], matrix.column_start[j + 1]):
                 if rows[matrix.row[k], STEP] == NONE:
-                    _link(work, used, np.int64(matrix.row[k]), j, matrix.entry[k])
+                    _link(work, used, signed(matrix.row[k]), j, matrix.entry[k])
                     used += 1
             _file(columns, work.with_count, j)
     return used, NONE if unmatched else pivots
@@ -154,7 +154,7 @@ def _subtract_pivot_row(
     nodes, rows, columns = work.nodes, work.rows, work.columns
     across = rows[pivot_row, FIRST]
     while across != NONE:
-        j, entry = np.int64(nodes[across, COLUMN]), work.entry[across]
+        j, entry = signed(nodes[across, COLUMN]), work.entry[across]
         if columns[j, STEP] == NONE:
             if used + len(sheared) > len(nodes):
                 return NONE
@@ -168,7 +168,7 @@ def _subtract_pivot_row(
                 node = nodes[node, NEXT_IN_COLUMN]
             for k, i in enumerate(sheared):
                 if rows[i, SEEN] != across:
-                    _link(work, used, np.int64(i), j, -multipliers[k] * entry)
+                    _link(work, used, signed(i), j, -multipliers[k] * entry)
                     used += 1
             _file(columns, work.with_count, j)
         across = nodes[across, NEXT_IN_ROW]
@@ -176,25 +176,29 @@ def _subtract_pivot_row(
 
 
 @subroutine
-def _write_upper(matrix: Matrix, factors: Factors, work: Elimination, pivots: int) -> int:
+def _write_upper(
+    matrix: Matrix, side: np.ndarray, factors: Factors, work: Elimination, pivots: int
+) -> int:
     """Write the shears of back substitution from the end of the list, and count them."""
     nodes, rows, columns = work.nodes, work.rows, work.columns
     start = len(factors.target)
+    # Nothing depends on the rows whose own variable is basic, so they come last, in any order.
+    for k, j in enumerate(matrix.term_column):
+        i = matrix.term_row[k]
+        if (side[j] == BASIC) & (side[len(columns) + i] == BASIC):
+            start -= 1
+            source = rows[columns[j, STEP], ORDER]
+            factors.target[start], factors.source[start] = i, source
+            factors.multiplier[start] = matrix.term_entry[k] * factors.scale[source]
     for step in range(pivots):
         source = rows[step, ORDER]
-        j, scale = factors.basic[source], factors.scale[source]
-        node = columns[j, FIRST]
+        node = columns[factors.basic[source], FIRST]
         while node != NONE:
             if rows[nodes[node, ROW], STEP] < step:
                 start -= 1
                 factors.target[start], factors.source[start] = nodes[node, ROW], source
-                factors.multiplier[start] = work.entry[node] * scale
+                factors.multiplier[start] = work.entry[node] * factors.scale[source]
             node = nodes[node, NEXT_IN_COLUMN]
-        for k in range(matrix.column_start[j], matrix.column_start[j + 1]):
-            if rows[matrix.row[k], STEP] == len(rows):
-                start -= 1
-                factors.target[start], factors.source[start] = matrix.row[k], source
-                factors.multiplier[start] = matrix.entry[k] * scale
     return len(factors.target) - start
 
 
@@ -207,7 +211,7 @@ def factorise(matrix: Matrix, side: np.ndarray, factors: Factors, work: Eliminat
     nodes, rows, columns = work.nodes, work.rows, work.columns
     discard(factors)
     used, pivots = _load(matrix, side, factors, work)
-    singletons = length = np.int64(0)
+    singletons = length = signed(0)
     for i in range(len(rows)):
         if rows[i, COUNT] == 1:
             rows[singletons, SINGLETON] = i
@@ -217,7 +221,7 @@ def factorise(matrix: Matrix, side: np.ndarray, factors: Factors, work: Eliminat
         pivot, singletons = _choose_pivot(work, singletons)
         if pivot == NONE:
             return False
-        pivot_row, j = np.int64(nodes[pivot, ROW]), np.int64(nodes[pivot, COLUMN])
+        pivot_row, j = signed(nodes[pivot, ROW]), signed(nodes[pivot, COLUMN])
         _unfile(columns, work.with_count, j)
         rows[pivot_row, STEP] = columns[j, STEP] = step
         rows[step, ORDER], factors.basic[pivot_row] = pivot_row, j
@@ -245,7 +249,7 @@ def factorise(matrix: Matrix, side: np.ndarray, factors: Factors, work: Eliminat
 
     if pivots == NONE:
         return False
-    upper = _write_upper(matrix, factors, work, pivots)
+    upper = _write_upper(matrix, side, factors, work, pivots)
     factors.length[LOWER], factors.length[UPPER] = length, upper
     factors.length[FRESH] = length + upper
     return True

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine, unsigned
 from plancast.solve.simplex.vectors import copy, fill, nonzeros
 
 NEGLIGIBLE = 1e-14
@@ -62,14 +62,14 @@ def _upper_start(factors: Factors) -> int:
 
 @subroutine
 def _forwards(factors: Factors, start: int, stop: int, vector: np.ndarray) -> None:
-    for k in range(np.uint64(start), np.uint64(stop)):
+    for k in range(unsigned(start), unsigned(stop)):
         vector[factors.target[k]] -= factors.multiplier[k] * vector[factors.source[k]]
 
 
 @subroutine
 def _backwards(factors: Factors, start: int, stop: int, vector: np.ndarray) -> None:
     for step in range(stop - 1, start - 1, -1):
-        k = np.uint64(step)
+        k = unsigned(step)
         vector[factors.source[k]] -= factors.multiplier[k] * vector[factors.target[k]]
 
 
@@ -81,7 +81,7 @@ def _rescale(factors: Factors, vector: np.ndarray) -> None:
 
 @subroutine
 def solve_lower(factors: Factors, vector: np.ndarray) -> None:
-    _forwards(factors, np.int64(0), factors.length[LOWER], vector)
+    _forwards(factors, signed(0), factors.length[LOWER], vector)
 
 
 @subroutine
@@ -92,7 +92,7 @@ def solve_upper(factors: Factors, vector: np.ndarray) -> None:
 
 @subroutine
 def solve_lower_transposed(factors: Factors, vector: np.ndarray) -> None:
-    _backwards(factors, np.int64(0), factors.length[LOWER], vector)
+    _backwards(factors, signed(0), factors.length[LOWER], vector)
 
 
 @subroutine
@@ -109,7 +109,7 @@ def upper_row(factors: Factors, row: int, weights: np.ndarray) -> None:
     fill(weights, 0.0)
     weights[row] = 1.0
     for step in range(len(factors.target) - 1, _upper_start(factors) - 1, -1):
-        k = np.uint64(step)
+        k = unsigned(step)
         if weights[factors.target[k]] != 0:  # few are, so here a branch pays
             weights[factors.source[k]] -= factors.multiplier[k] * weights[factors.target[k]]
 
@@ -129,21 +129,21 @@ def exchange(
     """
     basic, scale, target, source, multiplier, length = factors
     start, own = _upper_start(factors), target.dtype.type(row)
-    for k in range(np.uint64(start), np.uint64(len(target))):
+    for k in range(unsigned(start), unsigned(len(target))):
         multiplier[k] = 0.0 if (target[k] == own) | (source[k] == own) else multiplier[k]
 
-    diagonal, k = spike[row], np.uint64(length[LOWER])
+    diagonal, k = spike[row], unsigned(length[LOWER])
     spike[row] = weights[row] = 0.0
     for i in indices[: nonzeros(weights, NEGLIGIBLE, indices)]:
         target[k], source[k], multiplier[k] = row, i, -weights[i]
         diagonal += weights[i] * spike[i]
-        k += np.uint64(1)
-    length[LOWER], k = k, np.uint64(start)
+        k += unsigned(1)
+    length[LOWER], k = k, unsigned(start)
     pivot, scale[row], basic[row] = diagonal * scale[row], 1 / diagonal, entering
     for i in indices[: nonzeros(spike, NEGLIGIBLE, indices)]:
-        k -= np.uint64(1)
+        k -= unsigned(1)
         target[k], source[k], multiplier[k] = i, row, spike[i] * scale[row]
-    length[UPPER] = len(target) - np.int64(k)
+    length[UPPER] = len(target) - signed(k)
     return pivot
 
 
@@ -158,13 +158,13 @@ def is_worn(factors: Factors) -> bool:
 def compact(factors: Factors) -> None:
     """Drop the shears that pivots have set to zero."""
     _, _, target, source, multiplier, length = factors
-    free = np.uint64(len(target) - 1)
+    free = unsigned(len(target) - 1)
     for step in range(len(target) - 1, _upper_start(factors) - 1, -1):
-        k = np.uint64(step)
+        k = unsigned(step)
         is_needed = multiplier[k] != 0
         target[free], source[free], multiplier[free] = target[k], source[k], multiplier[k]
-        free -= np.uint64(is_needed)
-    length[UPPER] = len(target) - 1 - np.int64(free)
+        free -= unsigned(is_needed)
+    length[UPPER] = len(target) - 1 - signed(free)
 
 
 @subroutine

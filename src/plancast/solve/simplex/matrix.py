@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine
 from plancast.solve.maps import Map, evaluate
 from plancast.solve.program import Program
+from plancast.solve.simplex.vectors import fill
+
+EXTREME = 1e7
 
 
 class Matrix(NamedTuple):
@@ -52,6 +55,19 @@ def evaluate_matrix(entries: Map, parameters: np.ndarray, matrix: Matrix) -> Non
         evaluate(entries, parameters, matrix.entry)
         for k, place in enumerate(matrix.term_place):
             matrix.term_entry[k] = matrix.entry[place]
+
+
+@subroutine
+def is_badly_scaled(matrix: Matrix, columns: int, largest: np.ndarray) -> bool:
+    """Whether some row or column is so far from 1 throughout that tolerances would not fit it."""
+    fill(largest, 0.0)
+    for k, entry in enumerate(matrix.term_entry):
+        for j in (signed(matrix.term_column[k]), columns + matrix.term_row[k]):
+            largest[j] = max(largest[j], abs(entry))
+    found = False
+    for size in largest:
+        found |= (size > EXTREME) | ((size > 0) & (size < 1 / EXTREME))
+    return found
 
 
 @subroutine

@@ -40,9 +40,10 @@ class Workspace(NamedTuple):
     reduced: np.ndarray
     ties: np.ndarray
     movable: np.ndarray
+    on_lines: np.ndarray  # free columns that the program holds at zero
 
 
-def new_workspace(program: Program, ties: np.ndarray) -> Workspace:
+def new_workspace(program: Program, ties: np.ndarray, on_lines: np.ndarray) -> Workspace:
     rows, entries, variables = program.rows, len(program.matrix.row), len(ties)
     nodes = entries + min(rows * rows, 50 * entries, 2**22) + rows
     maps = program.maps
@@ -70,6 +71,7 @@ def new_workspace(program: Program, ties: np.ndarray) -> Workspace:
         reduced=np.zeros(variables),
         ties=ties,
         movable=np.zeros(variables, dtype=bool),
+        on_lines=on_lines,
     )
 
 
@@ -113,12 +115,15 @@ def _minimise(work: Workspace, break_ties: bool, allowed: float, relative: float
     for j in range(len(movable)):
         movable[j] = True
     cost, reduced, total = work.cost, work.reduced, 0
-    for _ in range(2):
+    for stage in range(2):
         parts = work.matrix, work.factors, work.elimination, work.point, work.scratch
         steps = primal_simplex(*parts, cost, reduced, movable, allowed, relative)
         if steps < 0:
             return steps
         total += steps
+        for j in work.on_lines:
+            if stage == 0 and not movable[j]:
+                return GAVE_UP  # the cost falls without end along its line
         tied = False
         for j in range(len(movable)):
             tied |= movable[j] & (side[j] != BASIC)

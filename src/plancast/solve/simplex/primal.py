@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine
 from plancast.solve.maps import tolerance
 from plancast.solve.simplex.factorise import Elimination, factorise
 from plancast.solve.simplex.factors import (
@@ -79,12 +79,12 @@ def primal_simplex(
         if basis_changed:
             point.value[entering] += way * step
             falls = way * column[leaving_row] > 0
-            rest(point, np.int64(factors.basic[leaving_row]), AT_LOWER if falls else AT_UPPER)
+            rest(point, signed(factors.basic[leaving_row]), AT_LOWER if falls else AT_UPPER)
             side[entering] = BASIC
             upper_row(factors, leaving_row, weights)
             exchange(factors, leaving_row, entering, spike, weights, scratch.indices)
         else:
-            rest(point, entering, -np.int64(side[entering]))
+            rest(point, entering, -signed(side[entering]))
     return GAVE_UP
 
 
@@ -95,7 +95,7 @@ def _most_attractive(point: Point, reduced: np.ndarray, movable: np.ndarray, zer
     A variable whose bounds meet changes side on the spot, ready for when they part again.
     """
     lower, upper, side, _ = point
-    best = np.int64(0)
+    best = signed(0)
     for j in range(len(reduced)):
         gain = allowed_rate(side[j], -reduced[j])
         is_attractive, is_fixed = (gain > zero) & movable[j], lower[j] == upper[j]
@@ -123,7 +123,7 @@ def _ratio_test(
     for i in rows:
         ratio = _room(point, factors.basic[i], way * column[i]) / abs(column[i])
         if ratio <= bound and abs(column[i]) > pivot:
-            best, pivot, step = np.int64(i), abs(column[i]), ratio
+            best, pivot, step = signed(i), abs(column[i]), ratio
     return best, step
 
 

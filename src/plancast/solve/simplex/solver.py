@@ -7,13 +7,15 @@ import numpy as np
 from plancast.solve import sensitivity
 from plancast.solve.backends import highs
 from plancast.solve.external import ExternalSolver
-from plancast.solve.pool import spread
+from plancast.solve.lines import columns_on_lines, held_at_zero
+from plancast.solve.pool import together
 from plancast.solve.program import Program
 from plancast.solve.scaling import scaled, tie_weights, variable_units
 from plancast.solve.simplex.batch import CHAIN, Batch, adjoint_batch, solve_batch
 from plancast.solve.simplex.branching import Tree, new_tree
 from plancast.solve.simplex.optimise import Workspace, new_workspace
-from plancast.solve.simplex.state import GAVE_UP, TOO_MANY_NODES
+from plancast.solve.simplex.queue import Queue, new_queue
+from plancast.solve.simplex.state import GAVE_UP, TOO_HARD
 from plancast.solve.simplex.store import ANCHOR, NO_SLOT, NOTHING, UNCERTIFIED, Store
 from plancast.solve.solver import Solution, Solver
 
@@ -36,7 +38,9 @@ class SimplexSolver(Solver):
     def __init__(self, program: Program, break_ties: bool, memory: int) -> None:
         super().__init__(program)
         self._units = variable_units(program)
-        self._scaled = scaled(program, self._units)
+        self._on_lines = columns_on_lines(program)
+        self._held = held_at_zero(program, self._on_lines)
+        self._scaled = scaled(self._held, self._units)
         self._ties = tie_weights(program, self._units) * self._units
         self._break_ties = break_ties
         self._size = len(self._units) + len(program.matrix.row)
@@ -58,8 +62,8 @@ class SimplexSolver(Solver):
             self._run(batch, threads if count * self._size > WORTH_A_THREAD else 1)
             solution.slots = batch.slots
             self._count(batch.steps)
-            for sample in np.flatnonzero((batch.steps < 0) & (batch.steps != TOO_MANY_NODES)):
-                self._restart(batch, sample)
+            for sample in np.flatnonzero((batch.steps < 0) & (batch.steps != TOO_HARD)):
+                self._restart(batch, int(sample))
         failed = np.flatnonzero(batch.steps < 0)
         if len(failed):
             self._authority.fill_samples(solution, failed, columns, threads)
@@ -72,44 +76,41 @@ class SimplexSolver(Solver):
         with self._lock:
             work, entries = self._workspace(0)[0], self._scaled.maps.entries
             adjoint_batch(entries, self._units, work, self._store.slots, batch, weights)
-        for sample in np.flatnonzero(batch.steps < 0):
+        for sample in np.flatnonzero(batch.steps < 0).tolist():
             _, in_bounds[sample] = sensitivity.adjoint(self.program, solution, sample, weights)
         return in_costs, in_bounds
 
     def _run(self, batch: Batch, threads: int) -> None:
         self._workspace(threads - 1)
-        longest = [0]
-
-        def task(worker: int, start: int, stop: int) -> None:
-            longest.append(self._run_piece(batch, worker, start, stop))
-
-        all_known = threads > 1 and batch.slots.min() >= 0 and self._states(batch).all()
-        spread(task, len(batch.steps), threads, step=8 if all_known else CHAIN)
+        slots, state = batch.slots, self._store.slots.state
+        all_known = threads > 1 and slots.min() >= 0 and state[slots].all()
+        queue = new_queue(0, len(slots), run=8 if all_known else CHAIN)
+        longest = together(lambda worker: self._serve(batch, queue, worker), threads)
         self._needed_width = max(self._needed_width, *longest)
 
-    def _states(self, batch: Batch) -> np.ndarray:
-        return self._store.slots.state[batch.slots]
+    def _run_one(self, batch: Batch, sample: int) -> None:
+        longest = self._serve(batch, new_queue(sample, sample + 1, run=1), worker=0)
+        self._needed_width = max(self._needed_width, longest)
 
-    def _run_piece(self, batch: Batch, worker: int, start: int, stop: int) -> int:
-        program = self._scaled.maps, self._units
-        state = *self._workspace(worker), self._store.slots
-        return solve_batch(*program, *state, batch, self._break_ties, start, stop)
+    def _serve(self, batch: Batch, queue: Queue, worker: int) -> int:
+        maps, (work, tree), slots = self._scaled.maps, self._workspace(worker), self._store.slots
+        return solve_batch(maps, self._units, work, tree, slots, batch, self._break_ties, queue)
 
     def _workspace(self, worker: int) -> tuple[Workspace, Tree]:
         while len(self._workspaces) <= worker:
             tree = new_tree(self.program.integer, self._size)
-            self._workspaces.append((new_workspace(self._scaled, self._ties), tree))
+            self._workspaces.append((new_workspace(self._scaled, self._ties, self._on_lines), tree))
         return self._workspaces[worker]
 
     def _prepare_store(self, batch: Batch) -> None:
         """Take the first basis from HiGHS, and size the store's slots by its factors."""
         if self._store.slots.state[ANCHOR] == NOTHING and self._anchor_at(batch.parameters[0]):
-            self._needed_width = self._run_piece(batch, 0, 0, 1)
+            self._run_one(batch, 0)
         if not len(self.program.maps.entries.position):
             self._store.fit(self._needed_width)
 
     def _anchor_at(self, parameters: np.ndarray) -> bool:
-        side = highs.basis(self.program.instance(parameters))
+        side = highs.basis(self._held.instance(parameters))
         if side is not None:
             self._store.slots.side[ANCHOR], self._store.slots.state[ANCHOR] = side, UNCERTIFIED
         return side is not None
@@ -119,7 +120,7 @@ class SimplexSolver(Solver):
         if batch.slots[sample] >= 0:
             self._store.slots.state[batch.slots[sample]] = NOTHING
         if self._anchor_at(batch.parameters[sample]):
-            self._run_piece(batch, 0, sample, sample + 1)
+            self._run_one(batch, sample)
 
     def _count(self, steps: np.ndarray) -> None:
         statistics, solved = self.statistics, steps[steps >= 0]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine
 from plancast.solve.maps import tolerance
 from plancast.solve.simplex.factors import Factors, solve_lower, solve_transposed, solve_upper
 from plancast.solve.simplex.matrix import Matrix, residuals, subtract_rows
@@ -13,8 +13,8 @@ from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, FREE
 
 SMALLEST_PIVOT = 1e-9
 
-# What a solve returns in place of its number of pivots.
-GAVE_UP, NO_FEASIBLE_POINT, TOO_MANY_NODES = -1, -2, -3
+# What a solve returns in place of its number of pivots. TOO_HARD is so from any basis.
+GAVE_UP, NO_FEASIBLE_POINT, TOO_HARD = -1, -2, -3
 
 
 class Point(NamedTuple):
@@ -63,7 +63,7 @@ def move_basics(factors: Factors, value: np.ndarray, column: np.ndarray, step: f
 def largest_violation(point: Point) -> float:
     """How far the worst variable is outside its bounds."""
     lower, upper, _, value = point
-    worst = np.int64(0)
+    worst = signed(0)
     for j in range(len(value)):
         worst = max(worst, bits(lower[j] - value[j]), bits(value[j] - upper[j]))
     return from_bits(worst)
@@ -121,4 +121,4 @@ def start_from_scratch(point: Point, rows: int) -> None:
     lower, upper, side, _ = point
     for j in range(len(side)):
         is_column = j < len(side) - rows
-        side[j] = finite_side(np.int8(AT_LOWER), lower[j], upper[j]) if is_column else BASIC
+        side[j] = finite_side(signed(AT_LOWER), lower[j], upper[j]) if is_column else BASIC

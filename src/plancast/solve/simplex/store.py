@@ -10,6 +10,7 @@ from plancast.solve.simplex.factors import Factors, empty_factors
 
 ANCHOR = 0  # the slot of the basis that new samples start from
 NO_SLOT = -1
+_NO_KEYS = np.zeros(0, dtype=np.int64)
 
 # What a slot holds.
 NOTHING, UNCERTIFIED, CERTIFIED = range(3)
@@ -38,6 +39,7 @@ class Store:
         self._free: list[int] = []
         self._used = np.ones(1, dtype=bool)
         self._turned_away = 0
+        self._last_keys = self._last_slots = _NO_KEYS
 
     @property
     def width(self) -> int:
@@ -46,6 +48,24 @@ class Store:
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Return a different slot for each key, or NO_SLOT where there is no room."""
+        if not np.array_equal(keys, self._last_keys):  # full-batch training repeats its keys
+            self._last_slots = self._look_up(keys)
+            is_complete = self._last_slots.min() >= 0
+            self._last_keys = keys.copy() if is_complete else _NO_KEYS
+        return self._last_slots
+
+    def fit(self, shears: int) -> None:
+        """Make sure that factors of this length fit in a slot, with room for a few pivots."""
+        if shears + shears // 8 <= self.width:
+            return
+        width = shears + shears // 2 + 32
+        count = min(len(self._used), self._most_slots(width))
+        self._resize(count, width)
+        self._last_keys = _NO_KEYS
+        self._slot_of = {key: slot for key, slot in self._slot_of.items() if slot < count}
+        self._free = [slot for slot in self._free if slot < count]
+
+    def _look_up(self, keys: np.ndarray) -> np.ndarray:
         distinct = _made_distinct(keys).tolist()
         slots = np.fromiter(map(self._slot_of.get, distinct, repeat(NO_SLOT)), np.int64, len(keys))
         self._used[slots[slots >= 0]] = True
@@ -56,16 +76,6 @@ class Store:
                 slots[sample] = self._slot_of[distinct[sample]] = self._free.pop()
             self._used[slots[slots >= 0]] = True
         return slots
-
-    def fit(self, shears: int) -> None:
-        """Make sure that factors of this length fit in a slot, with room for a few pivots."""
-        if shears + shears // 8 <= self.width:
-            return
-        width = shears + shears // 2 + 32
-        count = min(len(self._used), self._most_slots(width))
-        self._resize(count, width)
-        self._slot_of = {key: slot for key, slot in self._slot_of.items() if slot < count}
-        self._free = [slot for slot in self._free if slot < count]
 
     def _make_room(self, wanted: int) -> None:
         held, lacking = len(self._used), wanted - len(self._free)

@@ -6,7 +6,7 @@ positive floats as they do integers.
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import signed, subroutine, summation, unsigned
 
 _INDEX_BITS = 0xFFFFFFFF
 
@@ -29,42 +29,50 @@ def add(source: np.ndarray, multiple: float, target: np.ndarray) -> None:
         target[i] += multiple * source[i]
 
 
-@subroutine
-def bits(number: float) -> np.int64:
-    return np.float64(number).view(np.int64)
+@summation
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
 
 
 @subroutine
-def from_bits(pattern: np.int64) -> float:
-    return np.int64(pattern).view(np.float64)
+def bits(number: float) -> int:
+    return signed(np.float64(number).view(np.int64))
+
+
+@subroutine
+def from_bits(pattern: int) -> float:
+    return signed(pattern).view(np.float64)
 
 
 @subroutine
 def largest(vector: np.ndarray) -> float:
     """The largest magnitude, or NaN."""
-    most = np.int64(0)
+    most = signed(0)
     for i in range(len(vector)):
         most = max(most, bits(abs(vector[i])))
     return from_bits(most)
 
 
 @subroutine
-def ranked(score: float, index: int) -> np.int64:
+def ranked(score: float, index: int) -> int:
     """An integer that orders positive scores to six digits, and carries the index with it."""
     return bits(score) & ~_INDEX_BITS | index + 1
 
 
 @subroutine
-def index_of(rank: np.int64) -> int:
+def index_of(rank: int) -> int:
     """The index in a rank, or -1 if its score is not positive."""
     return int(rank & _INDEX_BITS) - 1 if rank > _INDEX_BITS else -1
 
 
 @subroutine
-def nonzeros(vector: np.ndarray, negligible: float, indices: np.ndarray) -> np.uint64:
+def nonzeros(vector: np.ndarray, negligible: float, indices: np.ndarray) -> int:
     """Write in `indices` where the entries are not negligible, and return how many are."""
-    count = np.uint64(0)
+    count = unsigned(0)
     for i in range(len(vector)):
         indices[count] = i  # writing always and advancing sometimes needs no branch
-        count += np.uint64(abs(vector[i]) > negligible)
+        count += unsigned(abs(vector[i]) > negligible)
     return count
