@@ -3,8 +3,11 @@
 python benchmarks/resolving.py [BUSES ...]
 """
 
+import os
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -19,7 +22,7 @@ SAMPLES, PASSES = 1200, 5
 def timed(function, *arguments, **options):
     start = time.perf_counter()
     result = function(*arguments, **options)
-    return result, (time.perf_counter() - start) / SAMPLES * 1e6
+    return result, time.perf_counter() - start
 
 
 def moved(forecasts, share, random):
@@ -63,7 +66,7 @@ def compare(buses):
         check_answers(
             decision, ReserveLoop(grid, False), forecasts, samples.load, runs[0][0][0], costs
         )
-        ours, threaded, *theirs = np.median(times, axis=0)
+        ours, threaded, *theirs = np.median(times, axis=0) / SAMPLES * 1e6
         print(
             f"| {buses} | {name} | {min(theirs):.0f} | {ours:.1f} | {min(theirs) / ours:.1f}× "
             f"| {ours / threaded:.2f}× |",
@@ -88,6 +91,24 @@ def peak_memory(buses, count):
     )
 
 
+def compile_time():
+    """What a first assessment takes in a new process with an empty cache, less with a full one."""
+    script = (
+        "import plancast as pc; grid = pc.problems.Grid.single_bus([1, 2], [1, 2]);"
+        "pc.problems.reserve_scheduling(grid).assess("
+        "{'load': [1], 'up_need': [0], 'down_need': [0]}, {'load': [2]})"
+    )
+    with tempfile.TemporaryDirectory() as cache:
+        command, environment = (
+            [sys.executable, "-c", script],
+            os.environ | {"NUMBA_CACHE_DIR": cache},
+        )
+        cold, warm = (
+            timed(subprocess.run, command, env=environment, check=True)[1] for _ in range(2)
+        )
+    print(f"Compiling the kernel: {cold - warm:.0f} s")
+
+
 if __name__ == "__main__":
     print("| Buses | Pass | HiGHS loop, µs | plancast, µs | Ratio | Two threads |")
     print("|---|---|---|---|---|---|")
@@ -95,3 +116,4 @@ if __name__ == "__main__":
         compare(size)
     if not sys.argv[1:]:
         peak_memory(300, 10_000)
+        compile_time()
