@@ -66,7 +66,7 @@ def test_recourse_and_forecast_right_hand_sides(tmp_path):
     assert decision.assess(decision.stated, decision.stated | {"rhs": [3.5]}) == [29]
     with pytest.raises(PlancastError, match=r"assessment is infeasible.*overtime.*hours"):
         decision.assess(decision.stated, decision.stated | {"rhs": [2]})
-    with pytest.raises(PlancastError, match="no row 'steel'. It has wood, hours"):
+    with pytest.raises(PlancastError, match=r"no row 'steel'. It has wood, hours"):
         Decision.from_file(path, rows=["steel"])
 
 
@@ -78,6 +78,8 @@ def test_recourse_and_forecast_right_hand_sides(tmp_path):
         ("cut.mps", MPS[:60], "Cannot read a model"),
         ("cut.lp", LP[: LP.index("Bounds")], "end of file"),
         ("typo.mps", MPS.replace("b cost -6 need", "b cost -6 ned"), "ned"),
+        ("constant.lp", LP.replace("tables <= 24", "tables + 3 <= 24"), "only in part"),
+        ("pasted.lp", LP.replace("5 chairs", "5\N{NO-BREAK SPACE}chairs"), "no-break space"),
         ("comma.mps", MPS.replace("-6", "-6,5"), "-6,5"),
         ("saddle.mps", MPS.replace("a b 1", "a b 9"), "not convex"),
         ("semi.lp", LP.replace("General", "Semi\n overtime\nGeneral"), "semi-continuous"),

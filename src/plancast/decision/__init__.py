@@ -1,11 +1,11 @@
 """Plan and assess problems, compiled to arrays, with gradients."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from plancast.decision.decision import Decision, Plans
 from plancast.decision.explain import SampleError
 from plancast.decision.gurobi import scenario_costs
+from plancast.lazy import lazy_names
 
 if TYPE_CHECKING:
     from plancast.decision.leaves import Actual, Forecast, Known, Policy
@@ -21,9 +21,5 @@ __all__ = [
     "scenario_costs",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    # The leaves need CVXPY, which a saved decision can do without.
-    if name in __all__:
-        return getattr(import_module("plancast.decision.leaves"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+# The leaves need CVXPY, which a saved decision can do without.
+__getattr__ = lazy_names(__name__, {"leaves": ["Actual", "Forecast", "Known", "Policy"]})

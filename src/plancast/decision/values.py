@@ -74,7 +74,7 @@ def require_in_domain(values: Values, fields: list[Field], argument: str) -> Non
         projected = field.project(numbers)
         if np.array_equal(projected, numbers):
             continue
-        outside = np.abs(projected - numbers) > 1e-7 * np.abs(numbers).max()
+        outside = np.abs(projected - numbers) > 1e-7 * np.abs(numbers).max(axis=1)[:, None] + 1e-12
         if outside.any():
             row, entry = np.argwhere(outside)[0]
             raise DataError(
