@@ -40,6 +40,32 @@ def initialise(units: list[Unit], task: Task | None = None) -> None:
                     bias.normal_(std=0.1)
                 bank.biases[-1].zero_()
             bank.store()
+    errors = task.errors(task.rows)
+    for unit in units:
+        is_far = task.observed[unit.outputs] & (errors > _spread(task))[unit.outputs]
+        if isinstance(unit.predictor.network, torch.nn.Sequential) and is_far.all():
+            _adapt_ends(unit.predictor.network, unit, task)
+
+
+def _adapt_ends(network: torch.nn.Sequential, unit: Unit, task: Task) -> None:
+    """Move an untrained network's first and last layers to the scale of the data.
+
+    Its random weights expect standardised data, and descent rarely finds its way from them.
+    """
+    first, last = network[0], network[-1]
+    if not (isinstance(first, torch.nn.Linear) and isinstance(last, torch.nn.Linear)):
+        return
+    inputs = task.features[:, unit.inputs].flatten(0, 1)
+    targets = torch.from_numpy(task.targets[:, unit.outputs]).flatten(0, 1)
+    is_free = all(each.bias is not None and each.weight.requires_grad for each in (first, last))
+    if is_free and (first.in_features, last.out_features) == (inputs.shape[1], targets.shape[1]):
+        spread, size = (each.std(dim=0, correction=0) for each in (inputs, targets))
+        spread = torch.where(spread > 1e-9 * inputs[0].abs(), spread, torch.inf)
+        with torch.no_grad():
+            first.weight.div_(spread.to(first.weight))
+            first.bias.sub_(first.weight @ inputs.mean(dim=0).to(first.weight))
+            last.weight.mul_(size[:, None].to(last.weight))
+            last.bias.copy_(targets.mean(dim=0))
 
 
 def fit_linear(task: Task, rows: np.ndarray, keep_starts: bool) -> None:
@@ -79,7 +105,7 @@ def fit_nonlinear(task: Task, split: Split) -> bool:
     for _ in range(_ROUNDS if chosen.any() else 0):
         aim = _squared_error(task, chosen, task.errors(split.training))
         start = aim.score(task.forecasts(split.judging), split.judging)
-        run = descend(task, aim, *split, _OPTIONS, rates=2, deadline=math.inf)
+        run = descend(task, aim, *split, _OPTIONS, schedule=[None, None])
         if run.was_cut_short or run.score > 0.5 * start:
             return not run.was_cut_short
     return True

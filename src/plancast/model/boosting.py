@@ -90,7 +90,8 @@ class _Growing:
     def grow(self, slopes: np.ndarray) -> np.ndarray | float:
         """Add one round, and return how it moves every row's outputs."""
         booster, before = self.stage.booster, self._grown[-1]
-        gradient = slopes[:, self.outputs].reshape(-1, self.outputs.shape[1])
+        # LightGBM takes one output after another.
+        gradient = np.moveaxis(slopes[:, self.outputs], 2, 0).ravel()
         if self._can_split:
             booster.update(fobj=lambda *_: (gradient, np.ones_like(gradient)))
         self._grown.append(booster.current_iteration())

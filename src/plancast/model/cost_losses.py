@@ -7,7 +7,7 @@ from plancast import losses
 from plancast.decision import Decision, formulas
 from plancast.errors import ModelError
 from plancast.model.descent import Loss
-from plancast.model.options import Gradient, Perturbation, Surrogate
+from plancast.model.options import Method, Perturbation, Surrogate
 from plancast.model.task import Task, naming_samples
 from plancast.model.wiring import Wiring
 from plancast.solve.program import reads
@@ -28,7 +28,7 @@ def gradient_is_blind(decision: Decision, wiring: Wiring) -> tuple[np.ndarray, n
     return is_used & ~is_smooth, is_used
 
 
-def cost_loss(task: Task, options: Gradient, unit: np.ndarray, scale: float) -> Loss:
+def cost_loss(task: Task, options: Method, unit: np.ndarray, scale: float) -> Loss:
     """The loss that `options` asks for, divided by `scale`."""
     if isinstance(options, Surrogate):
         loss = _surrogate(task, options)

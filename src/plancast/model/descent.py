@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,15 +50,13 @@ def descend(
     rows: np.ndarray,
     judging: np.ndarray,
     options: Gradient,
-    *,
-    rates: int,
-    deadline: float,
+    schedule: Sequence[int | None],
+    deadline: float = math.inf,
     penalty: float = 0.0,
-    schedule: list[int] | None = None,
 ) -> Run:
-    """Train on `rows` at up to `rates` ever lower rates, and keep the best weights for `judging`.
+    """Train on `rows` at ever lower rates, and keep the weights that are best for `judging`.
 
-    A `schedule` fixes the epochs at each rate, in place of early stopping.
+    `schedule` has the epochs for each rate, or None to go on while there is progress.
     """
     network, run, left = task.network(aim.unit), Run(), options.epochs
     if not network.trainable():
@@ -85,10 +83,10 @@ def descend(
         scores.append(aim.score(network.predict(task.examples.features[judging]), judging))
         return scores[-1]
 
-    for slowed in range(len(schedule) if schedule else rates):
+    for slowed, epochs in enumerate(schedule):
         budget = Budget(left, options.patience, options.tolerance, deadline - time.monotonic())
-        if schedule:
-            budget = Budget(schedule[slowed], time_limit=budget.time_limit)
+        if epochs is not None:
+            budget = Budget(epochs, time_limit=budget.time_limit)
         rate = options.learning_rate * SLOWING**slowed
         reaches = reaches_of(network, task.features[rows[:256]], aim.unit)
         groups = [{"params": [tensor], "lr": rate / reach} for tensor, reach in reaches.items()]

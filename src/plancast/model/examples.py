@@ -1,7 +1,7 @@
 """Read X and Y: named containers by name, unnamed ones by position, and never by guess."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,7 +86,7 @@ def read_actuals(Y: Any, examples: Examples, decision: Decision, wiring: Wiring)
     examples.actuals = actuals
 
 
-class _Rows:
+class _Rows(Mapping[Any, Any]):
     """Chosen rows of a table, so that faults in the others do not matter."""
 
     def __init__(self, table: Mapping[Any, Any], rows: np.ndarray) -> None:
@@ -95,8 +95,11 @@ class _Rows:
     def __getitem__(self, name: Any) -> np.ndarray:
         return as_array(self._table[name])[self._rows]
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return iter(self._table)
+
+    def __len__(self) -> int:
+        return len(self._table)
 
 
 def _named(table: Mapping[Any, Any], wiring: Wiring) -> dict[Any, np.ndarray]:

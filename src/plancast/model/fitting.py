@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from plancast.model.choosing import name_of
 from plancast.model.cost_losses import cost_loss
 from plancast.model.descent import Aim, Run, descend
 from plancast.model.options import Gradient, LeastSquares, Method, Search, Surrogate
-from plancast.model.search import search
+from plancast.model.search import Evidence, search
 from plancast.model.summary import Costs, Summary, parameters_of
 from plancast.model.task import Split, Task
 from plancast.model.unobserved import settle_levels
@@ -38,11 +37,13 @@ def fit(task: Task, options: Method) -> Summary:
     before, perfect = costs(), _perfect_costs(task)
     run, held_out = Run(stopped_by="least squares" if is_whole else "interrupt"), None
     if is_whole and not is_final:
-        run, held_out = _Training(task, options, split, before, perfect).run()
+        training = _Training(task, options, split, before, perfect)
+        run, held_out = training.run(), training.held_out
 
     def summed_up(rows: np.ndarray, before: float, after: float) -> Costs:
-        best = None if perfect is None else float(task.decision.sense * perfect[rows].mean())
-        return Costs(len(rows), *(float(task.decision.sense * c) for c in (before, after)), best)
+        sense = task.decision.sense
+        best = None if perfect is None else sense * float(perfect[rows].mean())
+        return Costs(len(rows), sense * float(before), sense * float(after), best)
 
     return Summary(
         method=name_of(options),
@@ -78,58 +79,62 @@ class _Training:
         # Scores are regrets near 1, so that tolerances mean the same on every problem.
         self._best = np.zeros(len(before)) if perfect is None else perfect
         self._scale = np.abs(before - self._best).mean() or np.abs(before).mean() or 1.0
-        self._keep_best = task.snapshot()
+        self._keep_best = self._restart = task.snapshot()
+        self.held_out: tuple[float, float] | None = None  # the cost before and after
 
-    def run(self) -> tuple[Run, tuple[float, float] | None]:
-        """Return how it went, and the held-out cost before and after."""
-        task, options, split = self.task, self.options, self.split
-        held_out = None
+    def run(self) -> Run:
+        task, options, rows = self.task, self.options, self.split.training
         try:
-            restart = task.snapshot()
-            self._start_from(split.training)
-            before = self._held_out_cost()
-            unit = settle_levels(task, split.training, task.errors(split.training))
-            if isinstance(options, Search):
-                aim = Aim(NotImplemented, self._score, unit, "Searching")
-                run = search(task, aim, split, options, self.deadline)
-                return run, (before, self._held_out_cost()) if split.holds_out else None
-
-            assert isinstance(options, Gradient)
-            loss = cost_loss(task, options, unit, self._scale)
-            aim = Aim(loss, self._score, unit, "Training on cost")
-            run, penalty = self._trials(aim, options)
-            has_trees = any(each.network == "boosting" for each in task.wiring.predictors)
-            if has_trees and not run.was_cut_short:
-                run = boost(task, aim, split, self.deadline)
-            self._keep_best = task.snapshot()
-            if split.holds_out:
-                held_out = before, self._held_out_cost()
-                if not (run.was_cut_short or has_trees):
-                    run.stopped_by = (
-                        self._refit(aim, options, run, penalty, restart) or run.stopped_by
-                    )
-            return run, held_out
+            self._start_from(rows)
+            self._held_out_before = self._held_out_cost()
+            unit = settle_levels(task, rows, task.errors(rows))
+            self._restart = task.snapshot()
+            aim = Aim(
+                cost_loss(task, options, unit, self._scale), self._score, unit, "Training on cost"
+            )
+            return self._search(aim, options) if isinstance(options, Search) else self._descend(aim)
         except KeyboardInterrupt:
             self._keep_best()
-            return Run(stopped_by="interrupt"), held_out
+            return Run(stopped_by="interrupt")
+
+    def _search(self, aim: Aim, options: Search) -> Run:
+        task = self.task
+        run, evidence = search(task, aim, self.split, options, self.deadline)
+        self._end_trial()
+        if evidence is Evidence.AMPLE:
+            run, _ = search(task, aim, Split(task.rows, task.rows), options, self.deadline)
+        elif evidence is Evidence.NONE:
+            self._start_from(task.rows)
+        return run
+
+    def _descend(self, aim: Aim) -> Run:
+        assert isinstance(self.options, Gradient)
+        run, penalty = self._trials(aim, self.options)
+        has_trees = any(each.network == "boosting" for each in self.task.wiring.predictors)
+        if has_trees and not run.was_cut_short:
+            run = boost(self.task, aim, self.split, self.deadline)
+        self._end_trial()
+        if self.split.holds_out and not (run.was_cut_short or has_trees):
+            refit = self._refit(aim, self.options, run, penalty)
+            if refit.was_cut_short:
+                self._keep_best()
+                return refit
+        return run
+
+    def _end_trial(self) -> None:
+        self._keep_best = self.task.snapshot()
+        if self.split.holds_out:
+            self.held_out = self._held_out_before, self._held_out_cost()
 
     def _trials(self, aim: Aim, options: Gradient) -> tuple[Run, float]:
         """Descend with each penalty while that helps. Keep the best, and return its run."""
-        split, restart = self.split, self.task.snapshot()
+        split = self.split
         penalties = options.penalties if isinstance(options, Surrogate) else (0.0,)
         rates = RATES_WITH_HOLDOUT if split.holds_out else RATES_WITHOUT
         best, best_penalty = Run(), 0.0
         for penalty in penalties if split.holds_out else penalties[:1]:
-            restart()
-            run = descend(
-                self.task,
-                aim,
-                *split,
-                options,
-                rates=rates,
-                deadline=self.deadline,
-                penalty=penalty,
-            )
+            self._restart()
+            run = descend(self.task, aim, *split, options, [None] * rates, self.deadline, penalty)
             has_helped = run.score < best.score
             if has_helped:
                 best, best_penalty, self._keep_best = run, penalty, self.task.snapshot()
@@ -139,33 +144,20 @@ class _Training:
         self._keep_best()
         return best, best_penalty
 
-    def _refit(
-        self, aim: Aim, options: Gradient, trial: Run, penalty: float, restart: Callable[[], None]
-    ) -> str | None:
-        """Repeat on all rows the epochs that helped. If cut short, keep the trial and say why."""
-        task, rows = self.task, self.task.rows
-        restart()
-        settle_levels(task, self.split.training, task.errors(self.split.training))
-        if not any(trial.epochs):
-            return None
-        run = descend(
-            *(task, aim._replace(label="Training on all rows"), rows, rows, options),
-            rates=0,
-            deadline=self.deadline,
-            penalty=penalty,
-            schedule=trial.epochs,
-        )
-        if run.was_cut_short:
-            self._keep_best()
-        return run.stopped_by if run.was_cut_short else None
+    def _refit(self, aim: Aim, options: Gradient, trial: Run, penalty: float) -> Run:
+        """Repeat on all rows the epochs that helped."""
+        rows, aim = self.task.rows, aim._replace(label="Training on all rows")
+        self._restart()
+        self._start_from(rows)
+        return descend(self.task, aim, rows, rows, options, trial.epochs, self.deadline, penalty)
 
     def _start_from(self, rows: np.ndarray) -> None:
-        """Forget the held-out rows, unless the start would then have no plan."""
-        task = self.task
+        """Fit the linear predictors to these rows alone, unless that leaves some row no plan."""
+        task, undo = self.task, self.task.snapshot()
         if self.split.holds_out and not self.options.warm_start:
             accuracy.fit_linear(task, rows, keep_starts=True)
             if task.mean_cost(task.forecasts(task.rows), task.rows) == math.inf:
-                self._keep_best()
+                undo()
 
     def _held_out_cost(self) -> float:
         return self.task.mean_cost(self.task.forecasts(self.split.judging), self.split.judging)

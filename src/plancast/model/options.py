@@ -9,6 +9,11 @@ import torch
 from plancast.errors import ModelError
 
 
+def quick_adam(groups: Any, lr: float) -> torch.optim.Optimizer:
+    """Adam with a short memory: a cost's first gradients are far steeper than its later ones."""
+    return torch.optim.Adam(groups, lr, betas=(0.9, 0.95), fused=True)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """Settings that all methods share.
@@ -69,7 +74,7 @@ class Gradient(Method):
         The epochs without progress after which the rate is lowered, or training ends.
     """
 
-    optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adam
+    optimizer: Callable[..., torch.optim.Optimizer] = quick_adam
     learning_rate: float = 0.03
     batch_size: int = 32
     epochs: int = 200

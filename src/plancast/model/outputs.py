@@ -35,7 +35,7 @@ def resolve(stated: Any, forecasts: Mapping[str, Field]) -> Output:
     if not isinstance(columns, list):
         raise ModelError(f"Give outputs as a list. A tuple means (forecast, column), not {stated}.")
     name, entries = _named(target, forecasts) if isinstance(target, str) else _selected(target)
-    if name not in forecasts:
+    if name is None or name not in forecasts:
         raise ModelError(
             f'The output "{target}" is not a forecast of this decision. '
             f"Choose from {', '.join(forecasts)}."

@@ -58,7 +58,7 @@ class Predictor:
     ) -> None:
         if not isinstance(network, torch.nn.Module) and network not in BUILT_IN:
             raise ModelError(
-                f"{network!r} is not a network. Give a torch module or one of {', '.join(BUILT_IN)}."
+                f"{network!r} is not a network. Give a torch module, or {', '.join(BUILT_IN)}."
             )
         self.network, self.shared, self.hidden = network, shared, list(hidden)
         self.inputs = [] if network == "constant" else _checked_inputs(inputs)
@@ -105,7 +105,8 @@ class Predictor:
             raise ModelError('Only a fitted "linear" or "mlp" predictor has a network. Fit one.')
         modules: list[torch.nn.Module] = []
         for layer in self.layers:
-            linear = torch.nn.Linear(*layer.weight.T.shape, dtype=torch.float64)
+            outputs, inputs = layer.weight.shape
+            linear = torch.nn.Linear(inputs, outputs, dtype=torch.float64)
             _assign(linear, layer)
             modules += [linear, torch.nn.ReLU()]
         return torch.nn.Sequential(*modules[:-1])

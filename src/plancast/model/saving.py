@@ -82,8 +82,8 @@ def _modules_from_tree(saved: list[Tree], networks: Any) -> list[torch.nn.Module
     for each in saved:
         state = {name: torch.from_numpy(np.array(array)) for name, array in each["state"].items()}
         if each["is_linear"] and len(given) < len(saved):
-            weight = state["weight"]
-            module: Any = torch.nn.Linear(*weight.T.shape, "bias" in state, dtype=weight.dtype)
+            (outputs, inputs), dtype = state["weight"].shape, state["weight"].dtype
+            module: Any = torch.nn.Linear(inputs, outputs, "bias" in state, dtype=dtype)
         else:
             module = next(supply)
         try:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum, auto
 
 import numpy as np
 import torch
@@ -26,16 +27,26 @@ def is_algorithm(name: str) -> bool:
     return name.lower().replace("_", "-") in LOCAL + GLOBAL or name.upper()[:3] in ("LN_", "GN_")
 
 
+class Evidence(Enum):
+    """How sure it is that a search found more than noise."""
+
+    NONE = auto()
+    HELD_OUT = auto()  # for the point that did best on the held-out rows
+    AMPLE = auto()  # for so few weights, the training rows alone show it
+
+
 class _Stop(Exception):
     pass
 
 
-def search(task: Task, aim: Aim, split: Split, options: Search, deadline: float) -> Run:
-    """Minimise the training cost. Of the points that improved it, keep the best for judging."""
+def search(
+    task: Task, aim: Aim, split: Split, options: Search, deadline: float
+) -> tuple[Run, Evidence]:
+    """Minimise the training cost, and keep only what stands out from noise."""
     network, features = task.network(aim.unit), task.examples.features
     reaches = reaches_of(network, task.features[split.training[:256]], aim.unit)
     if not reaches:
-        return Run()
+        return Run(), Evidence.NONE
     start = parameters_to_vector([each.double() for each in reaches]).detach().numpy()
     step = np.concatenate([np.full(each.numel(), 1 / reach) for each, reach in reaches.items()])
     if len(start) > MOST_WEIGHTS:
@@ -44,7 +55,8 @@ def search(task: Task, aim: Aim, split: Split, options: Search, deadline: float)
             f'has {len(start)}. Use method="auto".'
         )
     allowed = options.evaluations or min(200 * len(start), 5000)
-    run, best, lowest, used = Run(), np.zeros(len(start)), np.inf, 0
+    origin = best = latest = np.zeros(len(start))
+    run, lowest, used = Run(), np.inf, 0
 
     def forecasts(point: np.ndarray, rows: np.ndarray) -> np.ndarray:
         values = torch.from_numpy(start + step * point).split([each.numel() for each in reaches])
@@ -53,46 +65,45 @@ def search(task: Task, aim: Aim, split: Split, options: Search, deadline: float)
         return network.predict(features[rows])
 
     def objective(point: np.ndarray) -> float:
-        nonlocal best, lowest, used
+        nonlocal best, latest, lowest, used
         if used >= allowed or time.monotonic() > deadline:
             raise _Stop("budget" if used >= allowed else "time")
         used += 1
         score = aim.score(forecasts(point, split.training), split.training)
         if score < lowest:
             lowest = judged = score
+            latest = point.copy()
             if split.holds_out:
                 judged = aim.score(forecasts(point, split.judging), split.judging)
             if judged < run.score:
-                best, run.score = point.copy(), judged
+                best, run.score = latest, judged
         advance(f"best {run.score:.6g}")
         return min(score, 1e30)
 
     try:
         with progress_bar(aim.label, allowed) as advance:
-            objective(best)
+            objective(origin)
             _minimise(objective, len(start), options)
     except _Stop as stop:
         run.stopped_by = str(stop)
     except KeyboardInterrupt:
         run.stopped_by = "interrupt"
 
-    if split.holds_out:
-        points = np.zeros(len(start)), best
-        gains = [np.subtract(*(task.cost(forecasts(p, r), r) for p in points)) for r in split]
-        best = best if _is_more_than_noise(*gains, weights=len(start)) else points[0]
+    def z_score(point: np.ndarray, rows: np.ndarray) -> float:
+        gains = np.subtract(*(task.cost(forecasts(each, rows), rows) for each in (origin, point)))
+        return len(rows) ** 0.5 * gains.mean() / (gains.std() or 1e-300)
+
+    # In pure noise, the squared z-score of a search's gain is about a quarter for each weight.
+    # On held-out rows the best of many points was taken, so two standard errors are asked.
+    evidence = Evidence.HELD_OUT
+    if split.holds_out and not run.was_cut_short:
+        if z_score(latest, split.training) > np.sqrt(len(start) + 2):
+            best, evidence = latest, Evidence.AMPLE
+        elif z_score(best, split.judging) <= 2:
+            best, evidence = origin, Evidence.NONE
     forecasts(best, split.judging)
     network.store()
-    return run
-
-
-def _is_more_than_noise(trained: np.ndarray, held_out: np.ndarray, weights: int) -> bool:
-    """Whether the gains stand out from those that a search finds in noise alone.
-
-    On the training rows, their squared z-score in noise is about a quarter for each weight. On
-    the held-out rows, the best of many points was taken, so two standard errors are asked.
-    """
-    z = [len(g) ** 0.5 * g.mean() / (g.std() or 1.0) for g in (trained, held_out)]
-    return z[0] > np.sqrt(weights + 2) or z[1] > 2
+    return run, evidence
 
 
 def _minimise(objective: Callable[[np.ndarray], float], size: int, options: Search) -> None:

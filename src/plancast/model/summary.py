@@ -44,7 +44,7 @@ class Summary:
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Summary":
-        costs = {key: tree[key] and Costs(*tree[key]) for key in ("training", "held_out")}
+        costs: Tree = {key: tree[key] and Costs(*tree[key]) for key in ("training", "held_out")}
         return cls(**tree | costs)
 
     def __str__(self) -> str:

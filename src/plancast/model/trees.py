@@ -25,4 +25,4 @@ class TreeStage(NamedTuple):
     def from_tree(cls, tree: Tree) -> "TreeStage":
         import lightgbm
 
-        return cls(**tree | {"booster": lightgbm.Booster(model_str=tree["booster"])})
+        return cls(lightgbm.Booster(model_str=tree["booster"]), tree["level"], tree["unit"])

@@ -9,14 +9,17 @@ TRIAL_ROWS = 96
 
 
 def settle_levels(task: Task, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Shift each such forecast to the cheapest of a wide range of levels. Return all units.
+    """Shift each such forecast to a good level, found over a wide range. Return all units.
 
     No least squares can start them, and gradient steps would be too short or too long by an
     unknown factor.
     """
     rows = rows[:: max(1, len(rows) // TRIAL_ROWS)]
     units, shifts = errors.copy(), np.zeros(task.wiring.size)
-    typical = float(np.linalg.norm(errors[task.observed])) or 1.0
+    spreads = [values.std(axis=0) for values in task.examples.actuals.values()]
+    typical = float(
+        np.linalg.norm(errors[task.observed]) or np.linalg.norm(np.hstack([0, *spreads])) or 1
+    )
     movable = np.zeros(task.wiring.size, dtype=bool)
     for bank in task.network().banks:
         movable[bank.outputs] = bank.has_bias & ~task.observed[bank.outputs].any(1, keepdims=True)
@@ -29,13 +32,11 @@ def settle_levels(task: Task, rows: np.ndarray, errors: np.ndarray) -> np.ndarra
         direction = np.zeros(task.wiring.size)
         direction[span] = movable[span]
         if direction.any():
-            shifts += direction * _best_shift(
+            shifts += direction * _first_shift(
                 task, rows, forecasts + shifts, direction, field, typical
             )
         level = np.abs(field.project((forecasts + shifts)[:, span])).mean()
-        units[span] = 0.5 * level or np.minimum(
-            typical, np.maximum(field.upper - field.lower, 1e-9)
-        )
+        units[span] = level or np.minimum(typical, np.maximum(field.upper - field.lower, 1e-9))
 
     for unit in task.units:
         if shifts[unit.outputs].any():
@@ -45,7 +46,7 @@ def settle_levels(task: Task, rows: np.ndarray, errors: np.ndarray) -> np.ndarra
     return units
 
 
-def _best_shift(
+def _first_shift(
     task: Task,
     rows: np.ndarray,
     forecasts: np.ndarray,
@@ -53,19 +54,15 @@ def _best_shift(
     field: Field,
     typical: float,
 ) -> float:
+    """The smallest shift that gains half as much as the best.
+
+    The best itself often lies where the plan can hold no more, and has no gradient to lead back.
+    """
     least, most = np.log2([min(typical, 1) / 8, max(typical, 1) * 16])
-    sizes = np.exp2(np.arange(least, most, 2))
     signs = [1] * bool((field.upper > 0).any()) + [-1] * bool((field.lower < 0).any())
-    best, lowest = 0.0, task.mean_cost(forecasts, rows)
-
-    def attempt(shift: float) -> None:
-        nonlocal best, lowest
-        cost = task.mean_cost(forecasts + shift * direction, rows)
-        if cost < lowest - 1e-9 * abs(cost):
-            best, lowest = shift, cost
-
-    for shift in np.outer(signs, sizes).ravel():
-        attempt(shift)
-    for shift in (best / 2, best * 2) if best else ():
-        attempt(shift)
-    return best
+    shifts = np.outer(np.exp2(np.arange(least, most, 1.5)), signs).ravel()
+    start = task.mean_cost(forecasts, rows)
+    gains = np.array([start - task.mean_cost(forecasts + s * direction, rows) for s in shifts])
+    if not gains.max(initial=0) > 1e-9 * abs(start):
+        return 0.0
+    return shifts[np.argmax(gains >= gains.max() / 2)]

@@ -1,0 +1,43 @@
+"""The manual's Python runs: each page's blocks, top to bottom, as one script."""
+
+import doctest
+import importlib
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+)
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = tmp_path / "page.py"
+    script.write_text("\n".join(BLOCK.findall(page.read_text())))
+    runpy.run_path(script)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", BLOCK.sub("", page.read_text()))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["decision.decision", "model.model", "model.predictor"])
+def test_docstring_examples(name):
+    failed, attempted = doctest.testmod(importlib.import_module(f"plancast.{name}"))
+    assert attempted and not failed
+
+
+def test_the_demo_saves_money(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["demo", str(tmp_path / "plot.png")])
+    costs = runpy.run_path(ROOT / "examples" / "reserve_demo.py")["costs"]
+    assert costs["perfect forecasts"].sum() < costs["plancast"].sum() < costs["least squares"].sum()
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
