@@ -36,3 +36,15 @@ def test_negative_series_first_seen_at_prediction_is_not_cut_off():
 def test_counts_get_no_negative_bounds():
     table = weekly().with_columns(y=pl.Series(np.random.default_rng(0).poisson(0.7, 4 * 84)))
     assert forecaster(model="ets").fit(table).predict()["y_min"].min() == 0
+
+
+def test_lone_short_series_are_covered_at_about_the_level():
+    walks = 100 + np.random.default_rng(0).normal(size=(150, 112)).cumsum(axis=1)
+    covered = []
+    for walk in walks:
+        lone = forecaster(by=None, horizon=12, season=1, model="naive")
+        result = lone.fit({"t": range(100), "y": walk[:100]}).predict()
+        covered.append(
+            (result["y_min"].to_numpy() <= walk[100:]) & (result["y_max"].to_numpy() >= walk[100:])
+        )
+    assert 0.86 < np.mean(covered) < 0.94

@@ -45,7 +45,7 @@ class Intervals:
         scores = np.divide(errors, units, out=np.full_like(errors, np.nan), where=units > 0)
         # Overlapping horizons share their errors, so they are worth fewer independent ones.
         held_out = (validation.data.panel.ends - validation.cuts).sum()
-        cautious = level * (1 + math.sqrt(task.lead) / max(held_out, 1))
+        cautious = level * (1 + math.sqrt(task.lead) / max(2 * held_out, 1))
         widths = [
             _widths(target, level, cautious, task.seasons[0])
             for target in scores.transpose(2, 1, 0)
