@@ -104,3 +104,10 @@ HOURS = [datetime(2024, 3, 29) + timedelta(hours=hour) for hour in range(60)]
 def test_refusals(columns, layout, message):
     with pytest.raises(PlancastError, match=message):
         panel(columns, **layout)
+
+
+def test_transactions_timed_to_the_minute_are_not_taken_for_a_series_of_minutes():
+    minutes = np.random.default_rng(0).choice(30_000, 300, replace=False)
+    times = np.datetime64("2024-01-01", "us") + minutes * np.timedelta64(1, "m")
+    with pytest.raises(PlancastError, match=r"irregular.*frequency="):
+        panel({"t": times, "y": 1})

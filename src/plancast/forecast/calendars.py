@@ -140,6 +140,11 @@ def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:
         if local_moves.all() and (local.stride > calendar.stride or local.stride % DAY == 0):
             calendar, moves = local, local_moves
     sizes, counts = np.unique(moves, return_counts=True)
+    if 10 * counts.max() < len(moves):
+        raise DataError(
+            f"{times.name!r} is irregular: its rows are no usual distance apart. Give frequency= "
+            '(such as "1h" or "1d") to round times down, and aggregate="sum" for transactions.'
+        )
     usual = int(sizes[counts.argmax()])
     if 10 * counts[sizes == calendar.stride].sum() < counts.max() and (moves % usual).any():
         stray = times[int(np.flatnonzero(continues)[np.argmax(moves % usual != 0)]) + 1]
