@@ -40,3 +40,14 @@ def test_a_pandas_index_of_times_becomes_a_column(name, months):
 def test_what_is_no_table_is_refused(table, advice):
     with pytest.raises(DataError, match=advice):
         to_polars(table)
+
+
+def test_a_pandas_column_of_mixed_values_is_text():
+    table = pd.DataFrame({"note": ["late", 3, None]})
+    assert to_polars(table)["note"].to_list() == ["late", "3", None]
+    assert table["note"][1] == 3
+
+
+def test_an_offset_of_half_an_hour_keeps_its_instants():
+    table = pd.DataFrame({"time": pd.to_datetime(["2024-01-01 06:00+05:30"])})
+    assert to_polars(table)["time"][0].isoformat() == "2024-01-01T00:30:00+00:00"

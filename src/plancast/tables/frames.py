@@ -1,6 +1,7 @@
 """Pass between the caller's kind of data frame and polars, which is used inside."""
 
 from collections.abc import Mapping
+from datetime import timedelta, timezone
 from typing import Any
 
 import narwhals as nw
@@ -24,7 +25,7 @@ def to_polars(table: Any) -> pl.DataFrame:
             columns = [pl.Series(str(name), cells, strict=False) for name, cells in table.items()]
             return pl.DataFrame(columns)
         if nw.dependencies.is_pandas_dataframe(table):
-            table = _without_periods(_with_index_as_columns(table))
+            table = _with_plain_types(_with_index_as_columns(table))
         frame = nw.from_native(table, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             return frame.to_polars()
@@ -56,10 +57,15 @@ def _with_index_as_columns(table: Any) -> Any:
     return table.reset_index() if is_time else table
 
 
-def _without_periods(table: Any) -> Any:
-    """Replace each of pandas' periods, which polars lacks, by its start."""
-    table = table.copy(deep=False)
-    for name, kind in table.dtypes.items():
-        if kind.name.startswith("period"):
-            table[name] = table[name].dt.to_timestamp()
+def _with_plain_types(table: Any) -> Any:
+    """Convert the columns of a pandas frame whose types polars lacks."""
+    table, types = table.copy(deep=False), nw.dependencies.get_pandas().api.types
+    for position, (_, column) in enumerate(table.items()):
+        zone = getattr(column.dtype, "tz", None)
+        if column.dtype.name.startswith("period"):
+            table.isetitem(position, column.dt.to_timestamp())
+        elif isinstance(zone, timezone) and zone.utcoffset(None) % timedelta(hours=1):
+            table.isetitem(position, column.dt.tz_convert("UTC"))  # as a file's +05:30 is read
+        elif types.infer_dtype(column) in ("mixed", "mixed-integer"):
+            table.isetitem(position, column.astype("string"))  # as a sheet's notes often are
     return table
