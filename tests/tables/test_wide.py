@@ -81,3 +81,14 @@ def test_hours_of_a_plain_day_need_no_zone(tmp_path):
     path.write_text(path.read_text() + "x")
     with pytest.raises(DataError, match="'H23' has '1x' in row 2"):
         read_series(path, time="day", periods="H")
+
+
+def test_a_named_column_of_a_wide_file_goes_with_every_series(tmp_path):
+    (path := tmp_path / "a.csv").write_text("hour,north,rain,south\n1,50,3,7\n2,52,0,8\n")
+    table = read_series(path, time="hour", columns=["rain"]).table
+    assert table.select("series", "value", "rain").rows() == [
+        ("north", 50, 3),
+        ("north", 52, 0),
+        ("south", 7, 3),
+        ("south", 8, 0),
+    ]

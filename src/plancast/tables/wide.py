@@ -53,7 +53,9 @@ def read_series(
         The series to keep: columns of a wide file, or else values of the first `by` column.
     periods
         For a file with a row for each day, the prefix of its period columns: see `stack_periods`.
-    path, columns, timezone, dialect
+    columns
+        Further columns that must be there. In a wide file, they are repeated for each series.
+    path, timezone, dialect
         As in `read_table`.
     """
 
@@ -69,7 +71,7 @@ def read_series(
         )
 
     if not target and periods is None:
-        table = stack_series(read(series or None), time=time, by=by, series=series)
+        table = stack_series(read(series or None), time=time, by=[*by, *columns], series=series)
         return LongTable(table, [VALUE], time, [*by, SERIES])
     if periods is None:
         table = read(target)
