@@ -65,6 +65,19 @@ def test_a_wide_file_is_imputed(plancast, tmp_path):
     assert filled.rows() == [("north", 2, 9), ("north", 3, 9), ("south", 3, 3)]
 
 
+@pytest.mark.parametrize(
+    ("command", "column", "expected"),
+    [
+        ("impute --method capacity", "value", [3, 7, 11, 15]),
+        ("study --methods capacity --holdout 1 --steps 2", "naive_mape", [4 / 15] * 2),
+    ],
+)
+def test_every_command_rounds_times_down(plancast, tmp_path, command, column, expected):
+    (tmp_path / "a.csv").write_text("t,y\n" + "".join(f"{t},{t + 1}\n" for t in range(8)))
+    output = plancast(f"{command} a.csv --time t --frequency 2 --aggregate sum")[1]
+    assert pl.read_csv(io.StringIO(output))[column].to_list() == pytest.approx(expected)
+
+
 def test_a_study_is_saved_and_scores_later_rows(plancast, tmp_path):
     options = "--series 7 --methods capacity --holdout 3 --steps 2 --save study"
     status, output, errors = plancast(f"study sales.csv {LONG} {options}")

@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, Names, capacity_from
+from plancast.cli.inputs import (
+    AS_SAVED,
+    Columns,
+    DialectOptions,
+    Names,
+    capacity_from,
+    frequency_from,
+)
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
@@ -84,7 +91,7 @@ def forecast(
         gap=gap,
         window=window,
         season=season,
-        frequency=int(frequency) if frequency and frequency.isdecimal() else frequency,
+        frequency=frequency_from(frequency),
         impute=impute,
         max_gap=max_gap,
         capacity=rated,

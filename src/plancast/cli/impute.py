@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, capacity_from
+from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, capacity_from, frequency_from
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
@@ -16,6 +16,7 @@ def impute(
     max_gap: str = "48",
     capacity: str | None = None,
     season: int | None = None,
+    frequency: str | None = None,
     out: Out = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
@@ -33,6 +34,8 @@ def impute(
         For --method capacity: a number, a column, or north=120,south=80.
     season
         The steps in a season; 1 for none. Inferred by default.
+    frequency
+        Round times down to this, such as 1h or 1d, instead of inferring it.
     """
     from plancast import forecast
 
@@ -46,6 +49,7 @@ def impute(
         max_gap=max_gap,
         capacity=rated,
         season=season,
+        frequency=frequency_from(frequency),
     )
     empty = sum(filled[name].null_count() for name in data.target)
     say(f"Rows filled: {filled['imputed'].sum():,}. Values left empty: {empty:,}.")

@@ -69,6 +69,11 @@ class Columns:
         return {**names, "timezone": self.timezone, "aggregate": self.aggregate}
 
 
+def frequency_from(text: str | None) -> int | str | None:
+    """Read the option --frequency: a duration such as `1d`, or a number of integer steps."""
+    return int(text) if text and text.isdecimal() else text
+
+
 def capacity_from(text: str | None) -> float | str | dict[str, float] | None:
     """Read the option --capacity: `120`, `north=120,south=80`, or the name of a column."""
     if text is None:

@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, Names, capacity_from
+from plancast.cli.inputs import (
+    AS_SAVED,
+    Columns,
+    DialectOptions,
+    Names,
+    capacity_from,
+    frequency_from,
+)
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
@@ -15,6 +22,7 @@ def study(
     holdout: str = "24h",
     max_gap: str = "48h",
     capacity: str | None = None,
+    frequency: str | None = None,
     window: int = 50,
     steps: int | None = None,
     seed: int = 0,
@@ -36,6 +44,8 @@ def study(
         The longest gap to fill: steps, or a duration.
     capacity
         A number, a column, or north=120,south=80. By default, each series' highest value.
+    frequency
+        Round times down to this, such as 1h or 1d, instead of inferring it.
     window
         How many past steps the LSTM reads.
     steps
@@ -57,6 +67,7 @@ def study(
         holdout=holdout,
         max_gap=max_gap,
         capacity=rated,
+        frequency=frequency_from(frequency),
         window=window,
         steps=steps,
         seed=seed,

@@ -77,5 +77,5 @@ def _check_known(panel: Panel, origins: np.ndarray, name: str, fitted: Fitted) -
         time = panel.times(rows[series, [step]], np.array([series]))[0]
         raise DataError(
             f"{name!r} is declared known, but {panel.name(series)} has no value at {time}. "
-            "Give the horizon's rows in future=, or as rows with an empty target."
+            "Add the horizon's rows with an empty target, or in Python give predict(future=...)."
         )

@@ -123,6 +123,7 @@ def run_study(
     capacity: Capacity = None,
     timezone: str | None = None,
     aggregate: str | None = None,
+    frequency: str | int | None = None,
     progress: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Study:
@@ -130,7 +131,7 @@ def run_study(
 
     Parameters
     ----------
-    table, target, time, by, timezone, aggregate
+    table, target, time, by, timezone, aggregate, frequency
         A long table, as for `Forecaster`. `plancast.tables.stack_series` makes one of a wide one.
     methods, max_gap, capacity
         As in `plancast.impute`.
@@ -149,7 +150,7 @@ def run_study(
     methods = list(dict.fromkeys(as_names(methods)))
     for method in methods or [""]:
         check_method(method)
-    layout = Layout(as_names(target), time, as_names(by), timezone, aggregate)
+    layout = Layout(as_names(target), time, as_names(by), timezone, aggregate, frequency)
     if len(layout.targets) > 1:
         raise ModelError("A study has one target. Stack the columns with tables.stack_series.")
     frame = to_polars(table)
@@ -159,7 +160,8 @@ def run_study(
     check_capacity(capacity, "capacity" if "capacity" in methods else methods[0], whole)
     horizon = count_steps("holdout", holdout, whole.calendar)
     _check_lengths(whole, horizon)
-    options |= {"model": "lstm", "max_gap": max_gap, "timezone": timezone, "aggregate": aggregate}
+    options |= {"model": "lstm", "max_gap": max_gap}
+    options |= {"timezone": timezone, "aggregate": aggregate, "frequency": frequency}
 
     models: dict[tuple[str, str], Forecaster] = {}
     scores, scales, histories = [], {}, []
