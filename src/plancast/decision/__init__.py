@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from plancast.decision.decision import Decision, Plans
+from plancast.decision.decision import Decision
 from plancast.decision.explain import SampleError
 from plancast.decision.gurobi import scenario_costs
+from plancast.decision.plans import Plans
 from plancast.lazy import lazy_names
 
 if TYPE_CHECKING:

@@ -1,8 +1,7 @@
 """A plan made from a forecast, and its assessment against what happened."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,6 +10,7 @@ import numpy as np
 from plancast.decision.fields import Field
 from plancast.decision.gurobi import read_model
 from plancast.decision.model_files import read_file
+from plancast.decision.plans import Plans
 from plancast.decision.samples import UNUSED, Samples, check_reduction, read_samples, reduced
 from plancast.decision.stage import Stage
 from plancast.decision.values import Values, detached
@@ -25,35 +25,6 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 DEFAULT_MEMORY = 2 * 10**9
-
-
-class UnknownPolicy(ModelError, KeyError):
-    """A KeyError as well, as a mapping's users expect."""
-
-    __str__ = Exception.__str__  # KeyError would quote the message
-
-
-@dataclass(frozen=True, eq=False)
-class Plans(Mapping[str, Any]):
-    """Each policy's values by name, and the plan's own `objective`, with samples first."""
-
-    policies: dict[str, Any]
-    objective: Any
-
-    def __getitem__(self, policy: Any) -> Any:
-        name = policy.name() if hasattr(policy, "role") else policy
-        if name not in self.policies:
-            raise UnknownPolicy(
-                f"There is no policy {name!r}. The plan has {', '.join(self.policies)}; to read "
-                "another variable, declare it with pc.Policy."
-            )
-        return self.policies[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.policies)
-
-    def __len__(self) -> int:
-        return len(self.policies)
 
 
 class Decision:
@@ -83,6 +54,12 @@ class Decision:
     >>> pc.Decision(cp.Problem(cp.Minimize(cost))).assess([10, 10], [12, 7])
     array([8., 3.])
     """
+
+    solver: str
+    threads: int | None
+    memory: int
+    planner: Solver
+    assessor: Solver
 
     def __init__(
         self,
@@ -209,7 +186,7 @@ class Decision:
             raise ModelError(f'ties is {ties!r}. Choose "planned" or "worst".')
         samples = read_samples(self.planning, self.assessment, forecasts, actuals, known)
         if ties == "worst":
-            achieved = worst_objective(self, samples)
+            achieved: Any = worst_objective(self, samples)
         else:
             achieved = self._assess(samples, samples.forecasts, samples.keys, threads)
         best = self._assess_perfect(samples, threads)

@@ -16,7 +16,7 @@ from plancast.decision.samples import Samples
 from plancast.decision.stage import Stage
 from plancast.decision.values import detached
 from plancast.errors import ModelError
-from plancast.solve import Solver, Status
+from plancast.solve import Solution, Solver, Status
 from plancast.solve.backends import highs
 from plancast.solve.external import solve_instance
 from plancast.solve.program import Instance, reads
@@ -24,7 +24,6 @@ from plancast.threads import thread_count
 
 if TYPE_CHECKING:
     from plancast.decision.decision import Decision
-    from plancast.solve import Solution
 
 ROUND_OFF = 1e-13
 
@@ -44,7 +43,7 @@ def worst_objective(decision: "Decision", samples: Samples) -> np.ndarray:
         if field.role == "forecast"
     }
 
-    def solve(stage: Stage, solver: Solver, inputs: dict[str, np.ndarray]) -> "Solution":
+    def solve(stage: Stage, solver: Solver, inputs: dict[str, np.ndarray]) -> Solution:
         parameters, threads = stage.parameters(inputs, samples.count), decision.threads
         solution = solver.solve(parameters, keys=samples.keys, threads=thread_count(threads))
         return stage.checked(solution)

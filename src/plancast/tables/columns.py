@@ -48,7 +48,7 @@ def as_array(column: Any) -> np.ndarray:
         column = column.detach().cpu()
         return (column.double() if column.is_floating_point() else column).numpy()
     if isinstance(column, np.ma.MaskedArray):
-        return np.where(column.mask, None, column.data) if column.mask.any() else column.data
+        return np.array(column.tolist()) if column.mask.any() else column.data  # None where masked
     array = column.to_numpy() if hasattr(column, "implementation") else np.asarray(column)
     holds_lists = array.dtype == object and array.size and np.ndim(array.flat[0])
     return np.array(array.tolist()) if holds_lists else array

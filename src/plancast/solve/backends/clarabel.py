@@ -1,6 +1,7 @@
 """Clarabel: convex QP and cone programs, by an interior-point method."""
 
 import math
+from functools import cache
 from typing import Any
 
 import clarabel
@@ -26,7 +27,7 @@ _STATUS = {
 _TOLERANCES = (1e-11, 1e-8)
 
 # Errors in the objective, relative to the size of its terms.
-GOOD_ERROR, TOLERABLE_ERROR = 1e-8, 1e-5
+GOOD_ERROR, TOLERABLE_ERROR = 1e-7, 1e-5
 MOST_BALANCINGS = 4
 NEAR = 1e3  # an answer this many times its guide is in poor units again
 RUNAWAY = 1e6  # x that grows by this factor over the balancings has no optimum to settle at
@@ -55,12 +56,11 @@ def solve(instance: Instance) -> Result:
 
 def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
     """One answer, and its relative error; the objective's terms count as `least_worth` or more."""
-    columns = len(instance.cost)
-    lower, upper = instance.lower, instance.upper
+    columns, lower, upper = len(instance.cost), instance.lower, instance.upper
     in_cone = np.zeros(len(lower), dtype=bool)
     for cone in instance.cones:
         in_cone[columns:][cone.rows] = True
-    fixed = lower == upper
+    fixed = (lower == upper) & ~in_cone
     groups = [fixed, ~fixed & (upper < np.inf), ~fixed & ~in_cone & (lower > -np.inf), in_cone]
     sizes = [int(group.sum()) for group in groups]
 
@@ -71,32 +71,39 @@ def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
     rows = _signed_rows(instance.matrix, variable, sign)
     cones = [clarabel.ZeroConeT(sizes[0]), clarabel.NonnegativeConeT(sizes[1] + sizes[2])]
     cones += map(_cone, instance.cones)
-    quadratic = instance.quadratic
-    half = sp.csc_array((columns, columns)) if quadratic is None else sp.triu(quadratic, 0, "csc")
+    half = _zeros(columns) if instance.quadratic is None else sp.triu(instance.quadratic, 0, "csc")
+    status, x, slack, z = _run(half, instance.cost, rows, bound, cones)
 
-    for tolerance in _TOLERANCES:
-        solver = clarabel.DefaultSolver(
-            half, instance.cost, rows, bound, cones, _settings(tolerance)
-        )
-        found = solver.solve()
-        status = _STATUS.get(str(found.status), Status.FAILED)
-        if status != Status.FAILED:
-            break
-    x, slack, z = np.array(found.x), np.array(found.s), np.array(found.z)
     error = np.inf if status == Status.FAILED else 0.0
     if status == Status.OPTIMAL and (instance.cost.any() or half.nnz):
         # Price each residual in the objective. Unlike Clarabel's own test, this needs no unit.
         size, curvature = np.abs(x).max() or 1.0, half.data.max(initial=0)
-        bending = 0 * x if quadratic is None else quadratic @ x
+        bending = 0 * x if instance.quadratic is None else instance.quadratic @ x
         primal, dual = rows @ x + slack - bound, instance.cost + bending + z @ rows
         priced = np.abs(z) @ np.abs(primal) + np.abs(x) @ np.abs(dual) + abs(slack @ z)
         terms = np.abs(x) @ (np.abs(instance.cost) + np.abs(bending))
-        error = priced / max(terms, 1e-3 * curvature * size**2, least_worth, 1e-100)
+        of_a_near_fit = 1e-3 * curvature * size**2  # a perfect fit has no terms to compare with
+        error = priced / max(terms, of_a_near_fit, least_worth, 1e-100)
 
         # An interior point leaves a trace of a dual on every bound, even where none binds.
         dual_size = max(np.abs(z).max(initial=0), np.abs(instance.cost).max(), curvature * size)
         z[~(fixed | in_cone)[variable] & (z * size < 1e-3 * slack * dual_size)] = 0
     return Result(status, x, np.bincount(variable, -sign * z, len(lower)).astype(float)), error
+
+
+def _run(*problem: Any) -> tuple[Status, np.ndarray, np.ndarray, np.ndarray]:
+    """The status, x, slacks and duals."""
+    for tolerance in _TOLERANCES:
+        found = clarabel.DefaultSolver(*problem, _settings(tolerance)).solve()
+        status = _STATUS.get(str(found.status), Status.FAILED)
+        if status != Status.FAILED:
+            break
+    return status, np.array(found.x), np.array(found.s), np.array(found.z)
+
+
+@cache
+def _zeros(columns: int) -> sp.csc_array:
+    return sp.csc_array((columns, columns))
 
 
 def _signed_rows(matrix: sp.csc_array, variable: np.ndarray, sign: np.ndarray) -> sp.csc_array:
@@ -129,6 +136,6 @@ def _settings(tolerance: float) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, 1
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
-    settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 100 * tolerance
-    settings.reduced_tol_feas = 100 * tolerance
+    settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 1000 * tolerance
+    settings.reduced_tol_feas = 1000 * tolerance
     return settings
