@@ -80,7 +80,7 @@ class Run:
     def __init__(self, loss, X, *targets):
         torch.manual_seed(0)
         self.network = torch.nn.Linear(X.shape[1], targets[0].shape[1])
-        self.optimizer = torch.optim.Adam(self.network.parameters(), lr=0.01, fused=True)
+        self.optimizer = torch.optim.Adam(self.network.parameters(), lr=0.01)
         self.loss, self.tensors, self.seconds = loss, (X, *targets), []
 
     def epoch(self, order):

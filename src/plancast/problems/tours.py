@@ -4,7 +4,7 @@ A 1-tree spans all cities but the first, which joins it by two edges. Every tour
 cheapest bounds them all. Tolls at the cities add the same to each tour, and tighten that bound.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,6 @@ def shortest_tour(edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
     (one, other), cities = edges.T, int(edges[-1, 1]) + 1
     length = np.zeros((cities, cities))
     length[one, other] = length[other, one] = costs - costs.min()  # all tours gain the same
-    # With whole costs a better tour is a whole unit shorter, which prunes the many ties.
-    least_gain = 0.999 if (costs == np.rint(costs)).all() else 0.0
 
     # Each branching settles an edge, which bounds the stack of nodes.
     rules = np.empty((len(edges) + 2, cities, cities), dtype=np.int8)
@@ -38,10 +36,18 @@ def shortest_tour(edges: np.ndarray, costs: np.ndarray) -> np.ndarray:
     tour = np.empty((cities, 2), dtype=np.int64)
     degree, nearest = np.empty((2, cities), dtype=np.int64)
     tree = Tree(np.empty_like(tour), degree, nearest, np.empty(cities))
-    _search(length, least_gain, rules, tolls, tree, tour)
+    _search(length, _least_gain(costs), rules, tolls, tree, tour)
     is_taken = np.zeros((cities, cities))
     is_taken[tour[:, 0], tour[:, 1]] = is_taken[tour[:, 1], tour[:, 0]] = 1
     return is_taken[one, other]
+
+
+def _least_gain(costs: np.ndarray) -> float:
+    """Where costs are rounded, a better tour is a whole unit shorter. That prunes the many ties."""
+    units = np.array([1, 0.1, 0.01])
+    multiples = costs / units[:, None]
+    is_whole = np.abs(multiples - np.rint(multiples)) <= 1e-15 * np.abs(multiples)
+    return 0.999 * float(units[is_whole.all(axis=1)].max(initial=0))
 
 
 @kernel
@@ -54,11 +60,11 @@ def _search(
     tour: np.ndarray,
 ) -> None:
     cities, top = len(length), 0
-    best, rounds = _good_tour(length, tree.nearest, tour), 3 * cities
+    best = _good_tour(length, tree.nearest, tour)
     while top >= 0:
         cutoff = best - max(least_gain, ROUND_OFF * best)
-        bound = _ascend(length, rules[top], tolls[top], tree, best, cutoff, rounds)
-        rounds, hub = 5 + cities // 2, int(tree.degree.argmax())
+        bound = _ascend(length, rules[top], tolls[top], tree, best, cutoff)
+        hub = int(tree.degree.argmax())
         if bound >= cutoff:
             top -= 1
         elif tree.degree[hub] == 2:
@@ -100,9 +106,9 @@ def _ascend(
     tree: Tree,
     best: float,
     cutoff: float,
-    rounds: int,
 ) -> float:
     """Raise the tolls of crowded cities, until the tree is a tour or its bound reaches `cutoff`."""
+    rounds = 5 + len(length)
     pace, bound = 2.0, _one_tree(length, rule, toll, tree)
     for _ in range(rounds):
         misfit = 0
@@ -112,12 +118,12 @@ def _ascend(
             break
         for city, degree in enumerate(tree.degree):
             toll[city] += pace * (best - bound) / misfit * (degree - 2)
-        pace, bound = pace * (1 - 2.5 / rounds), _one_tree(length, rule, toll, tree)
+        pace, bound = pace * (1 - 5 / rounds), _one_tree(length, rule, toll, tree)
     return bound
 
 
 @subroutine
-def _key(length: np.ndarray, rule: np.ndarray, toll: np.ndarray, one: Any, other: Any) -> float:
+def _key(length: np.ndarray, rule: np.ndarray, toll: np.ndarray, one: int, other: int) -> float:
     if rule[one, other] == OPEN:
         return length[one, other] + toll[one] + toll[other]
     return -np.inf if rule[one, other] == REQUIRED else np.inf
@@ -127,7 +133,7 @@ def _key(length: np.ndarray, rule: np.ndarray, toll: np.ndarray, one: Any, other
 def _one_tree(length: np.ndarray, rule: np.ndarray, toll: np.ndarray, tree: Tree) -> float:
     """Find the cheapest 1-tree by Prim's method; return its bound, or infinity if there is none."""
     edges, degree, nearest, key = tree
-    cities, newest = len(length), np.int64(1)
+    cities, newest = len(length), 1
     for city in range(cities):
         degree[city], key[city] = 0, np.inf
     degree[1] = 1  # marks it as in the tree
@@ -149,7 +155,7 @@ def _one_tree(length: np.ndarray, rule: np.ndarray, toll: np.ndarray, tree: Tree
     for index in range(2):
         used, least = closest, np.inf
         for city in range(1, cities):
-            offer = _key(length, rule, toll, np.int64(0), city)
+            offer = _key(length, rule, toll, 0, city)
             if city != used and offer < least:
                 closest, least = city, offer
         if closest == used:
