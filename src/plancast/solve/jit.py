@@ -29,15 +29,19 @@ def kernel(function: Function) -> Function:
     return numba.jit(function, nopython=True, nogil=True, cache=True, **_OPTIONS)
 
 
-def subroutine(function: Function) -> Function:
+def subroutine(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call."""
-    return numba.jit(function, nopython=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.jit(function, nopython=True, no_cpython_wrapper=True, **_OPTIONS, **options)
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine that is compiled into its caller, since a call copies every array's header."""
+    return subroutine(function, forceinline=True)
 
 
 def summation(function: Function) -> Function:
-    """Compile a subroutine that may add its terms in any order, and so several at once."""
-    options = _OPTIONS | {"fastmath": {"reassoc"}}
-    return numba.jit(function, nopython=True, no_cpython_wrapper=True, **options)
+    """A subroutine that may add its terms in any order, and so several at once."""
+    return subroutine(function, fastmath={"reassoc"})
 
 
 @cache

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import kernel, signed, subroutine, unsigned
+from plancast.solve.jit import inlined, kernel, signed, subroutine, unsigned
 from plancast.solve.maps import Map, Maps, evaluate, evaluate_bounds, form
 from plancast.solve.simplex.branching import Tree, branch_and_bound, round_bounds
 from plancast.solve.simplex.factorise import factorise
@@ -137,7 +137,7 @@ def adjoint_batch(
         _unscale_duals(reduced, side, units, batch.duals[sample])
 
 
-@subroutine
+@inlined
 def _load(maps: Maps, parameters: np.ndarray, work: Workspace, tree: Tree) -> int:
     """Put one sample's data in the workspace. Return 0, or a verdict if they rule a solve out."""
     lower, upper, _, _ = work.point
@@ -152,7 +152,7 @@ def _load(maps: Maps, parameters: np.ndarray, work: Workspace, tree: Tree) -> in
     return 0 if is_possible and round_bounds(tree, lower, upper) else NO_FEASIBLE_POINT
 
 
-@subroutine
+@inlined
 def _keep_factors(work: Workspace, kept: Factors) -> None:
     """Copy the factors to a slot, shortening them first if that makes them fit."""
     factors, room = work.factors, len(kept.target)
@@ -163,7 +163,7 @@ def _keep_factors(work: Workspace, kept: Factors) -> None:
     copy_factors(factors, kept)
 
 
-@subroutine
+@inlined
 def _report(
     offset: Map, units: np.ndarray, work: Workspace, batch: Batch, sample: int, is_priced: bool
 ) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plancast.solve.jit import signed, subroutine
+from plancast.solve.jit import inlined, signed, subroutine
 from plancast.solve.simplex.factorise import Elimination, factorise
 from plancast.solve.simplex.factors import (
     Factors,
@@ -123,7 +123,7 @@ def _row_of(basic: np.ndarray, variable: int) -> int:
     return row
 
 
-@subroutine
+@inlined
 def _long_step(
     matrix: Matrix, point: Point, scratch: Scratch, gap: float, allowed: float, margin: float
 ) -> tuple[int, float]:

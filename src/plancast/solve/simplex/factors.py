@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import signed, subroutine, unsigned
+from plancast.solve.jit import inlined, signed, subroutine, unsigned
 from plancast.solve.simplex.vectors import copy, fill, nonzeros
 
 NEGLIGIBLE = 1e-14
@@ -167,7 +167,7 @@ def compact(factors: Factors) -> None:
     length[UPPER] = len(target) - 1 - signed(free)
 
 
-@subroutine
+@inlined
 def copy_factors(original: Factors, replica: Factors) -> None:
     """Copy factors, or leave the replica with none if they are absent or too long."""
     if not exist(original) or shear_count(original) > len(replica.target):
@@ -181,7 +181,7 @@ def copy_factors(original: Factors, replica: Factors) -> None:
     _copy_ends(original.multiplier, replica.multiplier, original.length)
 
 
-@subroutine
+@inlined
 def _copy_ends(original: np.ndarray, replica: np.ndarray, length: np.ndarray) -> None:
     copy(original[: length[LOWER]], replica)
     copy(original[len(original) - length[UPPER] :], replica[len(replica) - length[UPPER] :])

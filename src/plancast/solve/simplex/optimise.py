@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import subroutine
+from plancast.solve.jit import inlined, subroutine
 from plancast.solve.maps import tolerance
 from plancast.solve.program import Program
 from plancast.solve.simplex.dual import dual_simplex
@@ -108,7 +108,7 @@ def optimise(work: Workspace, dual_certified: bool, break_ties: bool) -> int:
     return GAVE_UP
 
 
-@subroutine
+@inlined
 def _minimise(work: Workspace, break_ties: bool, allowed: float, relative: float) -> int:
     """Minimise the cost, and then the tie weights over the optimal face."""
     movable, side = work.movable, work.point.side

@@ -25,7 +25,7 @@ def next_sample(queue: Queue, previous: int) -> int:
     """This thread's sample after `previous`, which is -1 at first. It may be past the end."""
     if (previous + 1) % queue.run:
         return previous + 1
-    return _fetch_and_add(queue.untaken, queue.run)  # type: ignore[call-arg]
+    return _fetch_and_add(queue.untaken, queue.run)
 
 
 @intrinsic

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.solve.jit import signed, subroutine
+from plancast.solve.jit import inlined, signed, subroutine
 from plancast.solve.maps import tolerance
 from plancast.solve.simplex.factors import Factors, solve_lower, solve_transposed, solve_upper
 from plancast.solve.simplex.matrix import Matrix, residuals, subtract_rows
@@ -39,7 +39,7 @@ class Scratch(NamedTuple):
     ratio: np.ndarray
 
 
-@subroutine
+@inlined
 def place(matrix: Matrix, factors: Factors, point: Point, vector: np.ndarray) -> None:
     """Put the nonbasic variables on their bounds, and solve for the basic ones."""
     lower, upper, side, value = point
@@ -86,7 +86,7 @@ def price(
     subtract_rows(matrix, terms, duals, reduced)
 
 
-@subroutine
+@inlined
 def is_certified(matrix: Matrix, point: Point, vector: np.ndarray, relative: float) -> bool:
     """Whether the point meets the bounds and the rows, judged without the factors."""
     magnitude = largest(point.value)
