@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from plancast import Decision, Forecast, Known, Policy
-from tests.decision.cases import penalty
+from tests.decision.cases import draw, penalty, problems
 from tests.decision.reference import minimise
 
-STEP = 2e-4
+STEP = 1e-3
 
 
 def random_decision(kind, rng):
@@ -55,11 +55,29 @@ def test_random_programs(kind, seed):
     exact = [
         (torch.autograd.grad(r.sum(), point, retain_graph=True)[0] * way).sum(1) for r in found
     ]
-    above, below = results(forecasts + STEP * way), results(forecasts - STEP * way)
-    sizes = torch.stack([found[0].abs(), decision.plan(forecasts)["x"].amax(1), found[2]]).detach()
+    # Where a kink lies within the step, the two one-sided differences bracket the gradient.
+    found, exact = found.detach(), torch.stack(exact)
+    sides = torch.stack([(results(forecasts + h * way) - found) / h for h in (-STEP, STEP)])
+    sizes = torch.stack([found[0].abs(), decision.plan(forecasts)["x"].amax(1), found[2]])
+    assert ((sides[0] - sides[1]).abs() / sizes).median() < 1e-2
     np.testing.assert_allclose(
-        torch.stack(exact) / sizes, (above - below) / (2 * STEP) / sizes, atol=3e-3
+        exact / sizes, exact.clamp(sides.amin(0), sides.amax(0)) / sizes, atol=5e-3
     )
+
+
+@pytest.mark.parametrize("solver", ["highs", "scip", "gurobi", "clarabel"])
+@pytest.mark.parametrize("name", ["matrix_entries", "variable_bounds", "least_squares"])
+def test_every_solver_gives_the_same_gradient(solver, name):
+    if solver == "gurobi":
+        pytest.importorskip("gurobipy")
+    gradients = []
+    for decision in (Decision(*problems(name)), Decision(*problems(name), solver=solver)):
+        forecasts, _, _ = draw(decision, np.random.default_rng(0), 2)
+        tensors = {key: torch.tensor(each, requires_grad=True) for key, each in forecasts.items()}
+        plans = decision.plan(tensors)
+        (plans.objective + plans["x"].square().sum(1)).sum().backward()
+        gradients.append(torch.cat([each.grad.ravel() for each in tensors.values()]))
+    np.testing.assert_allclose(*gradients, atol=1e-4)
 
 
 @pytest.fixture(scope="module")

@@ -20,6 +20,7 @@ def compiled(name):
 
 
 @every_case
+@pytest.mark.filterwarnings("ignore:The problem has an expression with dimension")
 def test_plans_are_optimal_and_assessed_as_cvxpy_does(name):
     plan, assess, decision = compiled(name)
     forecasts, actuals, known = draw(decision, np.random.default_rng(0), 2)

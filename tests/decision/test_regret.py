@@ -65,6 +65,14 @@ def test_the_worst_knapsack_agrees_with_enumeration(unit):
     assert worst == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("integer", [False, True])
+def test_large_costs_that_differ_do_not_tie(integer):
+    x = Policy(3, "x", bounds=[0, 1], integer=integer)
+    decision = Decision(minimise(Forecast(3, "cost") @ x, cp.sum(x) >= 1))
+    forecast = 1e8 + np.array([3, 1, 2])
+    assert decision.regret(forecast, [1, 4, 9], ties="worst") == pytest.approx([3])
+
+
 def test_the_worst_case_allows_helper_variables_without_cost():
     buy, sell = (Policy(2, name, bounds=[0, 1]) for name in ("buy", "sell"))
     level = cp.Variable(2, nonneg=True)

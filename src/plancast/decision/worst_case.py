@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from plancast.decision.decision import Decision
 
 ROUND_OFF = 1e-13
+TIED = 1e-11  # a dual this much smaller than the largest counts as zero
 
 
 def worst_objective(decision: "Decision", samples: Samples) -> np.ndarray:
@@ -94,11 +95,19 @@ def _offset_slopes(stage: Stage, parameters: np.ndarray) -> np.ndarray:
 
 
 def _optimal_face(instance: Instance, optimum: np.ndarray) -> Instance:
-    """The instance with one more row, which keeps the cost at its optimum."""
-    # What the equalities fix is the same for all plans, and would drown their differences.
+    """The instance, narrowed to the points that cost no more than `optimum`."""
     relaxed = replace(instance, integer=np.zeros_like(instance.integer))
-    duals, cost = solve_instance(highs.solve, relaxed).duals, instance.cost
-    if duals is not None:
+    duals = solve_instance(highs.solve, relaxed).duals
+    if duals is None or instance.integer.any():
+        return _with_cost_limit(instance, optimum, duals)
+    is_held, values = np.abs(duals) > TIED * np.abs(duals).max(), instance.variables(optimum)
+    lower, upper = (np.where(is_held, values, bound) for bound in (instance.lower, instance.upper))
+    return replace(instance, lower=lower, upper=upper)
+
+
+def _with_cost_limit(instance: Instance, optimum: np.ndarray, duals: np.ndarray | None) -> Instance:
+    cost = instance.cost
+    if duals is not None:  # what equalities fix is common to all plans, and would drown the rest
         duals, columns = duals * (instance.lower == instance.upper), len(cost)
         cost = cost - duals[:columns] - duals[columns:] @ instance.matrix
         terms = np.abs(instance.cost) + np.abs(duals[columns:]) @ abs(instance.matrix)
