@@ -83,6 +83,7 @@ LINEAR_KINDS = [
         make_pipeline(preprocessing.MaxAbsScaler(), LGBMRegressor(**LIGHT)),
         make_pipeline(preprocessing.StandardScaler(), XGBRegressor(**TREES)),
         make_pipeline(columns(), linear_model.Ridge()),
+        make_pipeline("passthrough", columns(), linear_model.Ridge()),
     ),
     *kinds(
         "binary classes",
@@ -123,7 +124,7 @@ PROBABLE_KINDS = kinds(
     ensemble.GradientBoostingClassifier(**TREES),
     LGBMClassifier(**LIGHT, sigmoid=2),
     XGBClassifier(**TREES),
-)
+) + kinds("classes", XGBClassifier(**TREES, objective="multi:softmax"))
 
 
 def name(value):
@@ -209,7 +210,8 @@ def test_onnx():
     nodes = [
         helper.make_node("Gemm", ["x", "first", "bias"], ["a"], transB=1, alpha=2.0),
         helper.make_node("Relu", ["a"], ["b"]),
-        helper.make_node("Add", ["bias", "b"], ["c"]),
+        helper.make_node("Identity", ["bias"], ["shift"]),
+        helper.make_node("Add", ["shift", "b"], ["c"]),
         helper.make_node("MatMul", ["c", "second"], ["y"]),
     ]
     arrays = {"first": first, "bias": bias, "second": second}

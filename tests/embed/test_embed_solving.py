@@ -7,6 +7,7 @@ import weakref
 import cvxpy as cp
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import torch
 from lightgbm import LGBMRegressor
@@ -16,7 +17,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from torch import nn
-from xgboost import XGBRegressor
+from xgboost import Booster, XGBRegressor
 
 import plancast as pc
 from plancast import embed
@@ -188,6 +189,11 @@ def test_columns_are_matched_by_name():
         added = embed.predictor_constraints(model, shuffled)
         cp.Problem(cp.Minimize(0), added.constraints).solve(cp.HIGHS)
         assert added.output_values.ravel() == pytest.approx(expected, abs=1e-5)
+        for inputs in (shuffled.iloc[0], pl.DataFrame(shuffled[:1].to_dict("list"))):
+            scip, _ = host(0)
+            added = embed.add_predictor_constr(scip, model, inputs)
+            scip.optimize()
+            assert added.output_values.ravel() == pytest.approx(expected[:1], abs=1e-5)
         with pytest.raises(pc.PlancastError, match=r"lack the columns \['b'\]"):
             embed.add_predictor_constr(Model(), model, frame.drop(columns="b"))
 
@@ -227,6 +233,12 @@ def test_an_output_out_of_reach_is_infeasible_and_the_model_is_freed():
         (network(3, 2, 1, activation=nn.GELU), "GELU"),
         (network(4, 1), "takes 4 features"),
         ("model.pkl", "str cannot"),
+        (LinearRegression, "is a class"),
+        (pl.DataFrame({"a": [1.0]}), "DataFrame cannot"),
+        (torch.ones(3), "Tensor cannot"),
+        (Booster(), "empty XGBoost"),
+        (nn.Sequential(nn.LazyLinear(1)), "lazy"),
+        (nn.Sequential(nn.BatchNorm2d(3), nn.Linear(3, 1)), "BatchNorm2d"),
     ],
 )
 def test_refusals_leave_the_model_alone(model, message):
@@ -234,6 +246,63 @@ def test_refusals_leave_the_model_alone(model, message):
     with pytest.raises(pc.PlancastError, match=message):
         embed.add_predictor_constr(scip, model, x)
     assert (scip.getNVars(), scip.getNConss()) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "message"),
+    [
+        ([], None, "empty"),
+        ({}, None, "empty"),
+        ([1, 2, np.nan], None, "input in row 0, column 2 is nan"),
+        ([1, 2, 3], ["y"], "output in row 0, column 0 is 'y'"),
+        ([1, 2, None], None, "is None"),
+    ],
+)
+def test_faulty_inputs(inputs, outputs, message):
+    with pytest.raises(pc.PlancastError, match=message):
+        embed.add_predictor_constr(Model(), network(3, 1), inputs, outputs)
+
+
+def test_variables_of_another_model():
+    (scip, x), (_other, z) = host(3), host(1)
+    with pytest.raises(pc.PlancastError, match="column 1 belongs to another model"):
+        embed.add_predictor_constr(scip, network(3, 1), [x[0], x[1] + z[0], x[2]])
+
+
+@both_solves
+@pytest.mark.parametrize("kind", ["sos", "indicator", "nonlinear"])
+def test_host_constraints_that_the_search_does_not_see(kind, solve):
+    model, (scip, x) = network(2, 8, 6, 1), host(2, 0, 3)
+    if kind == "sos":
+        scip.addConsSOS1(x)
+    elif kind == "indicator":
+        switch = scip.addVar(vtype="B")
+        scip.addConsIndicator(x[0] <= 0, switch)
+        scip.addConsIndicator(x[1] <= 0, switch, activeone=False)
+    else:
+        scip.addCons(x[0] * x[1] <= 0)
+    output = embed.add_predictor_constr(
+        scip, model, [abs(x[0]) if kind == "nonlinear" else x[0], x[1]]
+    ).output
+    scip.setObjective(output[0, 0] + x[0] + x[1], "maximize")
+    solve(scip)
+    ends = 3 * torch.eye(2).double()  # the sum outweighs the network's slopes
+    assert scip.getObjVal() == pytest.approx(float(model(ends).max()) + 3, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "bounds", "message"),
+    [
+        (cp.Variable(2), (-1e8, 1e8), "Narrow the bounds"),
+        (cp.square(cp.Variable(2)), (0, 1), "not affine"),
+        (["one", 2], None, "An input is 'one'"),
+        ({"a": 1, "b": cp.Variable()}, {"b": 3}, "Give bounds as"),
+        ([2, cp.Variable()], (0, 1), "outside its bounds"),
+    ],
+)
+def test_faulty_cvxpy_inputs(inputs, bounds, message):
+    with pytest.raises(pc.PlancastError, match=message):
+        embed.predictor_constraints(network(2, 4, 1), inputs, bounds)
 
 
 def test_cvxpy_refusals():
@@ -266,6 +335,24 @@ def test_plancast_predictors(kind):
     embed.optimize(scip)
     expected = model.predict({"a": [0.3], "b": [-0.6]})["demand"]
     assert added.output_values.ravel() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("outputs", ["objects", "names", "default"])
+def test_plancast_predictors_keep_within_their_forecasts_bounds(outputs):
+    X, y = grid_data()
+    order, load = pc.Policy(2, name="order"), pc.Forecast(2, name="load", bounds=[0, [1, 2]])
+    decision = pc.Decision(cp.Problem(cp.Minimize(cp.norm1(order - load))))
+    listed = [load[1], load[0]] if outputs == "objects" else ["load[1]", "load[0]"]
+    model = pc.Model(decision, None if outputs == "default" else pc.Predictor(outputs=listed))
+    model.fit(X, {"load": np.c_[y, -y].clip(0, 1)}, method="least-squares")
+    points = np.array([[9.0, 9, 9], [-9, -9, -9], [0, 0, 0]])
+    expected = model.predict(points)["load"][:, :: 1 if outputs == "default" else -1]
+    assert {0, 1, 2} < set(expected.ravel())
+    scip, _ = host(0)
+    given = model.predictors[0] if outputs == "objects" else model
+    added = embed.add_predictor_constr(scip, given, points)
+    embed.optimize(scip)
+    assert added.output_values == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(8))

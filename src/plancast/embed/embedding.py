@@ -42,9 +42,16 @@ class Embedding:
 
 def named_columns(inputs: Any, reading: Reading) -> list[Any] | None:
     """The columns of a mapping or data frame in the predictor's order; None for anything else."""
-    if not isinstance(inputs, Mapping) and not hasattr(inputs, "columns"):
+    if hasattr(inputs, "columns"):
+        given = list(inputs.columns)
+    elif isinstance(inputs, Mapping):
+        given = list(inputs)
+    elif hasattr(inputs, "keys") and all(isinstance(name, str) for name in inputs.index):
+        given = list(inputs.index)  # one row of a pandas frame
+    else:
         return None
-    given = list(inputs)
+    if not given:
+        raise DataError("The inputs are empty. Give one column for each feature.")
     if not reading.names:
         return [inputs[name] for name in given]
     # LightGBM stores names as text, with underscores for spaces.
@@ -57,6 +64,8 @@ def named_columns(inputs: Any, reading: Reading) -> list[Any] | None:
 
 def as_samples(inputs: Any, reading: Reading, named: bool) -> Any:
     """Shape an array or a CVXPY expression as samples × features."""
+    if not inputs.size:
+        raise DataError("The inputs are empty. Give one row for each sample.")
     if inputs.ndim < 2:
         inputs = inputs.reshape((-1, 1) if reading.size == 1 else (1, -1), order="C")
     inputs = inputs.reshape((inputs.shape[0], -1), order="C")

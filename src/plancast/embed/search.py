@@ -33,7 +33,7 @@ def find_start(
     bounds = Bounds(*(end.copy() for end in host.bounds))
     program.narrow(bounds)
     links = link(program.blocks, bounds)
-    if links.curves or not links.complete:
+    if links.curves or links.largest == np.inf:
         return None
     return _Search(program, host, bounds, seconds).best(hints)
 

@@ -118,14 +118,15 @@ class Links:
     rows: Rows = field(default_factory=Rows)
     exclusive: list[tuple[int, int]] = field(default_factory=list)  # one of each pair is 0
     curves: list[Curve] = field(default_factory=list)
-    complete: bool = True  # whether the rows are enough without the exclusive pairs
+    largest: float = 0  # big-M, in its column's unit; if infinite, the rows alone are not enough
 
-    def switch_off(self, column: int, binary: int, when: int, rival: int, bounds: Bounds) -> None:
+    def switch_off(
+        self, column: int, binary: int, when: int, rival: int, bounds: Bounds, unit: float = 1
+    ) -> None:
         """Hold `column` at 0 while `binary` equals `when`; failing that, while `rival` is not 0."""
         most = bounds.upper[column]
-        if most == np.inf:
-            self.complete = False
-        elif most > 0:
+        self.largest = max(self.largest, most / unit)
+        if 0 < most < np.inf:
             self.rows.add([column, binary], [1, most if when else -most], upper=most * when)
         if most > TRUSTED_BIG_M and bounds.upper[rival] > 0:
             self.exclusive.append((column, rival))

@@ -83,8 +83,8 @@ class ThresholdBlock(Block):
             links.rows.add(
                 np.r_[self.column, self.at_most, excess], weights, upper=sign * edges[-1]
             )
-        links.switch_off(self.above, self.at_most[-1], 1, self.at_most[-1], bounds)
-        links.switch_off(self.below, self.past_first, 1, self.past_first, bounds)
+        links.switch_off(self.above, self.at_most[-1], 1, self.at_most[-1], bounds, max(size, 1))
+        links.switch_off(self.below, self.past_first, 1, self.past_first, bounds, max(size, 1))
 
     def cell(self, at_most: np.ndarray, bounds: Bounds) -> tuple[float, float]:
         """The values that the column may take, given the values of the binaries."""

@@ -40,6 +40,9 @@ def read_onnx(model: Any) -> Reading:
             constants[node.output[0]] = numpy_helper.to_array(options["value"])
             continue
         operands = [name for name in node.input if name]
+        if node.op_type == "Identity" and operands[0] in constants:  # weights that are equal
+            constants[node.output[0]] = constants[operands[0]]
+            continue
         if node.op_type in ("Add", "Mul") and operands[0] in constants:
             operands.reverse()
         if operands[0] != current or not set(operands[1:]) <= constants.keys():

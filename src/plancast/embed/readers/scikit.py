@@ -33,7 +33,10 @@ LINKS: dict[str, list[Form]] = {
 def read_scikit(model: Any, probabilities: bool) -> Reading:
     """Read an estimator. A classifier gives indicators of its classes, or their probabilities."""
     forms = _forms(model, probabilities)
-    names = list(getattr(model, "feature_names_in_", [])) or None
+    first = model
+    while hasattr(first, "steps"):  # a pipeline knows its inputs only from its very first step
+        first = next(step for _, step in first.steps if step not in (None, "passthrough"))
+    names = list(getattr(first, "feature_names_in_", [])) or None
 
     def predict(X: np.ndarray) -> np.ndarray:
         import polars as pl
@@ -51,8 +54,7 @@ def read_scikit(model: Any, probabilities: bool) -> Reading:
                 shares = np.reshape(model.predict(table), (-1, 1)) == model.classes_
         return shares[:, 1] if len(model.classes_) == 2 else shares
 
-    size = getattr(model, "n_features_in_", None) or model[-1].n_features_in_
-    return Reading(forms, size, predict, names)
+    return Reading(forms, first.n_features_in_, predict, names)
 
 
 def _forms(model: Any, probabilities: bool = False) -> list[Form]:
@@ -63,7 +65,11 @@ def _forms(model: Any, probabilities: bool = False) -> list[Form]:
         raise refusal(name)  # a subclass could compute anything
     require_fitted(model)
     if name == "Pipeline":
-        return [form for _, step in model.steps for form in _forms(step, probabilities)]
+        *before, last = (step for _, step in model.steps)
+        return [
+            *(form for step in before for form in _transform(step)),
+            *_forms(last, probabilities),
+        ]
     if name == "ColumnTransformer":
         return [Parallel(_column_branches(model))]
     if name == "MultiOutputRegressor":
@@ -92,6 +98,12 @@ def _forms(model: Any, probabilities: bool = False) -> list[Form]:
     if name == "GradientBoostingClassifier":  # alone in giving a tie to the second class
         return [*scores, Affine.of(-1), *exceeds(0), Affine.of(-1, 1)]
     return [*scores, *exceeds(0)]
+
+
+def _transform(step: Any) -> list[Form]:
+    if hasattr(step, "predict"):  # which is not what it hands on
+        raise refusal(f"{type(step).__name__} as a transformer", "Make it the last step.")
+    return _forms(step)
 
 
 def _has_several_labels(model: Any) -> bool:
@@ -181,5 +193,5 @@ def _column_branches(model: Any) -> list[list[Form]]:
         if width := outputs.stop - outputs.start:
             weight = (model.transformer_weights or {}).get(name, 1)
             selection = Affine.selection(model.n_features_in_, columns)
-            branches.append([selection, *_forms(transformer), Affine.scaling(width, weight)])
+            branches.append([selection, *_transform(transformer), Affine.scaling(width, weight)])
     return branches

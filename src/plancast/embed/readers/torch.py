@@ -17,12 +17,20 @@ LAYERS = (
 def read_torch(module: Any) -> Reading:
     import torch
 
-    network = deepcopy(module).cpu().double().eval().requires_grad_(False)
+    try:
+        network = deepcopy(module).cpu().double().eval().requires_grad_(False)
+    except (RuntimeError, ValueError) as error:
+        raise refusal("A scripted, lazy or hooked network", LAYERS) from error
     forms = _forms(network)
     sizes = [form.weights.shape[1] for form in forms if isinstance(form, Affine)]
     if not sizes:
         raise refusal("A network with no Linear layer", LAYERS)
-    return Reading(forms, sizes[0], lambda X: network(torch.tensor(X)).numpy())
+
+    def predict(X: np.ndarray) -> np.ndarray:
+        # One sample at a time, as Flatten(0) would join them.
+        return np.array([network(torch.tensor(row[None])).numpy().ravel() for row in X])
+
+    return Reading(forms, sizes[0], predict)
 
 
 def _forms(layer: Any) -> list[Form]:
@@ -38,7 +46,9 @@ def _forms(layer: Any) -> list[Form]:
         case nn.Linear.forward:
             bias = 0 if layer.bias is None else layer.bias.numpy()
             return [Affine.of(layer.weight.numpy(), bias)]
-        case nn.BatchNorm1d.forward if layer.running_mean is not None:
+        case nn.BatchNorm1d.forward if (
+            isinstance(layer, nn.BatchNorm1d) and layer.running_mean is not None
+        ):
             gain, shift = (layer.weight, layer.bias) if layer.affine else (1, 0)
             factor = gain / (layer.running_var + layer.eps).sqrt()
             shift = np.asarray(shift - factor * layer.running_mean)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, softmax
 
 from plancast.embed.forms import Ensemble, Form, Reading, Smooth, Tree
 from plancast.embed.readers.common import (
@@ -36,7 +36,10 @@ def read_xgboost(model: Any) -> Reading:
         booster = model.get_booster()
         if hasattr(booster, "best_iteration"):  # only the wrapper's predict stops there
             booster = booster[: booster.best_iteration + 1]
-    learner = json.loads(booster.save_raw("json"))["learner"]
+    try:
+        learner = json.loads(booster.save_raw("json"))["learner"]
+    except ValueError as error:
+        raise refusal("An empty XGBoost booster", "Train it, or load a model into it.") from error
     if (kind := learner["gradient_booster"]["name"]) != "gbtree":
         raise refusal(f"XGBoost's booster {kind!r}", 'Train with booster="gbtree".')
     forest, shape = learner["gradient_booster"]["model"], learner["learner_model_param"]
@@ -56,12 +59,12 @@ def read_xgboost(model: Any) -> Reading:
     if hasattr(model, "classes_") and width > 1 and not objective.startswith("multi:"):
         raise refusal("A multi-label XGBClassifier", "Embed one classifier for each label.")
     base, link = _link(objective, np.zeros(width) + json.loads(shape["base_score"]))
-    # multi:softmax predicts a label; its margins order the classes in the same way.
-    output = "margin" if objective == "multi:softmax" else "value"
+    output = "margin" if objective == "multi:softmax" else "value"  # whose value is a label
 
     def predict(X: np.ndarray) -> np.ndarray:
         codes = to_codes(X, numbers)
-        return booster.inplace_predict(codes, predict_type=output, validate_features=False)
+        values = booster.inplace_predict(codes, predict_type=output, validate_features=False)
+        return softmax(values, axis=1) if output == "margin" else values
 
     forms = [Ensemble(trees, base), *link]
     return Reading(forms, int(shape["num_feature"]), predict, booster.feature_names)
@@ -93,9 +96,9 @@ def _tree(nodes: dict[str, Any], output: int, width: int, numbers: dict[int, lis
 
 def _link(objective: str, base_score: np.ndarray) -> tuple[np.ndarray, list[Form]]:
     """The margin that the trees start from, and the map from margin to prediction."""
-    if objective.startswith(UNLINKED) or objective == "multi:softmax":
+    if objective.startswith(UNLINKED):
         return base_score, []
-    if objective == "multi:softprob":
+    if objective in ("multi:softmax", "multi:softprob"):
         return base_score, [Smooth("softmax")]
     if objective in ("reg:logistic", "binary:logistic"):
         return logit(base_score), [Smooth("sigmoid")]

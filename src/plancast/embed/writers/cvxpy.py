@@ -15,6 +15,8 @@ from plancast.embed.relaxation import Host
 from plancast.embed.tightening import tighten
 from plancast.errors import DataError, ModelError, SolveError
 
+LARGEST_BIG_M = 1e6  # times the solvers' tolerance on a binary, this is 1
+
 
 class CvxpyEmbedding(Embedding):
     """A predictor's `constraints`, with `input`, `output`, their values, and `get_error`."""
@@ -75,10 +77,15 @@ def predictor_constraints(
             f"The predictor's {links.curves[0].function} is not linear, so a MILP cannot hold it. "
             "Use add_predictor_constr with a PySCIPOpt model."
         )
-    if not links.complete:
+    if links.largest == np.inf:
         loose = np.flatnonzero(~np.isfinite(box).all(axis=(0, 1))).tolist()
         names = [reading.names[feature] for feature in loose] if reading.names else loose
         raise ModelError(f"The inputs {names} are unbounded. Give bounds=(lower, upper) for them.")
+    if links.largest > LARGEST_BIG_M:
+        raise ModelError(
+            f"The bounds let the predictor's values reach {links.largest:.0e}, where a MILP solver "
+            "gives wrong answers. Narrow the bounds, or use add_predictor_constr with PySCIPOpt."
+        )
 
     # Fixed columns, such as the binaries of stable neurons, become constants.
     rows = program.rows + links.rows
@@ -121,18 +128,14 @@ def _table(inputs: Any, bounds: Any, reading: Reading) -> tuple[Any, Bounds]:
     import cvxpy as cp
 
     columns = named_columns(inputs, reading)
-    named, stated = columns is not None, bounds
+    named = columns is not None
     if isinstance(bounds, Mapping):
-        if not named or not set(bounds) <= set(inputs):
-            raise DataError(f"bounds names {list(bounds)}. Give inputs with those names.")
+        if not isinstance(inputs, Mapping) or not set(bounds) <= set(inputs):
+            raise DataError(f"bounds names {list(bounds)}. Give inputs as a dict with those keys.")
         pairs = {name: bounds.get(name, (-np.inf, np.inf)) for name in inputs}
-        stated = np.transpose(named_columns(pairs, reading) or [])
     if isinstance(inputs, list | tuple):
         columns = list(inputs)
-    cast = [
-        part if isinstance(part, cp.Expression) else cp.Constant(np.asarray(part, dtype=float))
-        for part in columns or [inputs]
-    ]
+    cast = [_expression(part) for part in columns or [inputs]]
     ends = [[np.broadcast_to(end, part.shape) for end in part.get_bounds()] for part in cast]
     table, (lower, upper) = cast[0], ends[0]
     if columns is not None:
@@ -146,10 +149,33 @@ def _table(inputs: Any, bounds: Any, reading: Reading) -> tuple[Any, Bounds]:
         )
     table, lower, upper = (as_samples(each, reading, named) for each in (table, lower, upper))
     try:
-        if stated is not None:
-            lower, upper = np.maximum(lower, stated[0]), np.minimum(upper, stated[1])
-    except (ValueError, TypeError, IndexError) as error:
-        raise DataError("Give bounds as (lower, upper), each a number or one a feature.") from error
+        if isinstance(bounds, Mapping):
+            bounds = np.transpose(named_columns(pairs, reading) or [])
+        if bounds is not None:
+            least, most = (np.broadcast_to(end, table.shape) for end in bounds)
+            lower, upper = np.maximum(lower, least), np.minimum(upper, most)
+    except (ValueError, TypeError) as error:
+        raise DataError(
+            "Give bounds as (lower, upper), each a number or one a feature, or as "
+            "{name: (lower, upper)}."
+        ) from error
     if not np.all(lower <= upper):
-        raise DataError("An input is NaN, or its bounds are crossed. Correct the inputs or bounds.")
+        raise DataError("An input lies outside its bounds, or they are crossed. Correct them.")
     return table, Bounds(lower, upper)
+
+
+def _expression(part: Any) -> Any:
+    import cvxpy as cp
+
+    if isinstance(part, cp.Expression):
+        if not part.is_affine():
+            raise DataError(f"The input {part} is not affine. Give a variable in its place.")
+        return part
+    fault = f"An input is {part!r}. Give CVXPY expressions or finite numbers."
+    try:
+        numbers = np.asarray(part, dtype=float)
+    except (ValueError, TypeError) as error:
+        raise DataError(fault) from error
+    if not numbers.size or not np.isfinite(numbers).all():
+        raise DataError(fault)
+    return cp.Constant(numbers)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from pyscipopt import SCIP_STAGE, Expr, Model, Variable
+from pyscipopt.scip import GenExpr
 
 from plancast.embed.embedding import Embedding, as_samples, named_columns
 from plancast.embed.forms import Reading
@@ -12,6 +13,8 @@ from plancast.embed.formulations.program import Linear, Program
 from plancast.embed.readers import read
 from plancast.embed.writers.scip_model import Guests
 from plancast.errors import DataError, ModelError, SolveError
+
+NUMBER = int | float | np.number | np.bool_
 
 
 class ScipEmbedding(Embedding):
@@ -55,7 +58,7 @@ def add_predictor_constr(
     predictor
         A fitted model from scikit-learn, torch, LightGBM, XGBoost, ONNX or plancast.
     input_vars : array, mapping or pandas.DataFrame
-        Variables, linear expressions or numbers, as samples × features or as one sample.
+        Variables, expressions or numbers, as samples × features or as one sample.
         A mapping or a data frame is matched to the predictor's features by name.
     output_vars : array, optional
         Variables, as samples × outputs. By default they are created.
@@ -82,6 +85,7 @@ def add_predictor_constr(
         raise ModelError("The model has been solved. Call scip.freeTransform() before changing it.")
     reading = read(predictor, output_type)
     entries = _table(input_vars, reading)
+    _check(scip, entries, "input")
     # A trial run finds every fault before the user's model is touched.
     trial = Program()
     width = len(formulate(trial, reading.forms, Linear.of(trial.add_columns(reading.size))))
@@ -94,7 +98,8 @@ def add_predictor_constr(
         raise DataError(
             f"output_vars has shape {outputs.shape}. Give {len(entries)} samples × {width} outputs."
         )
-    inputs, outputs = _variables(scip, entries), _variables(scip, outputs.reshape(-1, width))
+    _check(scip, outputs := outputs.reshape(-1, width), "output")
+    inputs, outputs = _variables(scip, entries), _variables(scip, outputs)
 
     guests = Guests.of(scip)
     program = guests.program
@@ -113,15 +118,20 @@ def _table(inputs: Any, reading: Reading) -> np.ndarray:
         if len({len(array) for array in arrays} - {1}) > 1:
             raise DataError("The input columns differ in length. Give each one entry a sample.")
         inputs = np.column_stack(np.broadcast_arrays(*arrays))
-    table = as_samples(np.array(inputs, dtype=object), reading, named=columns is not None)
+    return as_samples(np.array(inputs, dtype=object), reading, named=columns is not None)
+
+
+def _check(scip: Any, table: np.ndarray, role: str) -> None:
+    own = {variable.ptr() for variable in scip.getVars()}
     for (row, column), entry in np.ndenumerate(table):
-        number = isinstance(entry, int | float | np.number | np.bool_)
-        if not (np.isfinite(entry) if number else isinstance(entry, Expr)):
+        place = f"The {role} in row {row}, column {column}"
+        if isinstance(entry, Expr):
+            if any(each.ptr() not in own for term in entry.terms for each in term.vartuple):
+                raise DataError(f"{place} belongs to another model. Make it with scip.addVar.")
+        elif not (isinstance(entry, GenExpr) or (isinstance(entry, NUMBER) and np.isfinite(entry))):
             raise DataError(
-                f"The input in row {row}, column {column} is {entry!r}. "
-                "Give a variable, an expression or a finite number."
+                f"{place} is {entry!r}. Give a variable, an expression or a finite number."
             )
-    return table
 
 
 def _variables(scip: Any, entries: np.ndarray) -> np.ndarray:
@@ -130,5 +140,5 @@ def _variables(scip: Any, entries: np.ndarray) -> np.ndarray:
     for place, entry in np.ndenumerate(entries):
         if not isinstance(entry, Variable):
             variables[place] = scip.addVar(lb=None)
-            scip.addCons(variables[place] == (entry if isinstance(entry, Expr) else float(entry)))
+            scip.addCons(variables[place] == (float(entry) if isinstance(entry, NUMBER) else entry))
     return variables

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import pyscipopt
-from pyscipopt import SCIP_EVENTTYPE, Eventhdlr, Expr, ExprCons, Presol
+from pyscipopt import SCIP_EVENTTYPE, SCIP_STAGE, Eventhdlr, Expr, ExprCons, Presol
 from pyscipopt.scip import Term
 
 from plancast.embed.embedding import Embedding
@@ -133,13 +133,20 @@ class Guests(Presol):
 
     def offer_start(self, host: Host, variables: list[Any], hints: Hints | None = None) -> float:
         """Search for a start and give it to SCIP. Return its cost, infinite if there is none."""
-        scip, point = self.model, find_start(self.program, host, self.seconds, hints)
-        if point is None:
+        # SCIP checks a start that it gets before a solve. Later that is our task, but its check
+        # of a violated SOS1 or indicator constraint is an error until presolving has begun.
+        scip, early = self.model, self.model.getStage() == SCIP_STAGE.PROBLEM
+        if not (early or host.linear):
+            return np.inf
+        if (point := find_start(self.program, host, self.seconds, hints)) is None:
+            return np.inf
+        pairs = link(self.program.blocks, self.program.bounds()).exclusive
+        if not all(scip.isFeasZero(min(abs(point[a]), abs(point[b]))) for a, b in pairs):
             return np.inf
         solution = scip.createOrigSol()
         for variable, value in zip(variables, point.tolist(), strict=True):
             scip.setSolVal(solution, variable, value)
-        feasible = scip.checkSol(solution, printreason=False, original=True)
+        feasible = early or scip.checkSol(solution, printreason=False, original=True)
         if feasible:
             scip.addSol(solution, free=False)
         scip.freeSol(solution)
