@@ -46,9 +46,7 @@ def _forms(layer: Any) -> list[Form]:
         case nn.Linear.forward:
             bias = 0 if layer.bias is None else layer.bias.numpy()
             return [Affine.of(layer.weight.numpy(), bias)]
-        case nn.BatchNorm1d.forward if (
-            isinstance(layer, nn.BatchNorm1d) and layer.running_mean is not None
-        ):
+        case nn.BatchNorm1d.forward if name == "BatchNorm1d" and layer.running_mean is not None:
             gain, shift = (layer.weight, layer.bias) if layer.affine else (1, 0)
             factor = gain / (layer.running_var + layer.eps).sqrt()
             shift = np.asarray(shift - factor * layer.running_mean)
