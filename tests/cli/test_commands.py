@@ -69,7 +69,7 @@ def test_a_wide_file_is_imputed(plancast, tmp_path):
     ("command", "column", "expected"),
     [
         ("impute --method capacity", "value", [3, 7, 11, 15]),
-        ("study --methods capacity --holdout 1 --steps 2", "naive_mape", [4 / 15] * 2),
+        ("study --methods capacity --holdout 1 --max-gap 1 --steps 2", "naive_mape", [4 / 15] * 2),
     ],
 )
 def test_every_command_rounds_times_down(plancast, tmp_path, command, column, expected):
