@@ -40,7 +40,9 @@ def random_decision(kind, rng):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("kind", ["linear", "quadratic", "second-order", "exponential", "integer"])
+@pytest.mark.parametrize(
+    "kind", ["linear", "quadratic", "second-order", "exponential", "integer", "integer quadratic"]
+)
 def test_random_programs(kind, seed):
     rng = np.random.default_rng(seed)
     decision = random_decision(kind, rng)
@@ -117,3 +119,10 @@ def test_a_matrix_forecast_outside_its_domain(kind):
     assert torch.autograd.gradcheck(
         lambda values: decision.plan(values)["x"], torch.tensor(forecasts, requires_grad=True)
     )
+
+
+def test_an_integer_quadratic_plan_rounds_large_targets_to_the_nearest():
+    order, demand = Policy(3, "order", integer=True), Forecast(3, "demand")
+    decision = Decision(minimise(cp.sum_squares(order - demand)))
+    targets = [[1000.3, 100_000.6, 2.49], [7.51, -20_000.45, 55_555.55]]
+    assert decision.plan(targets)["order"].tolist() == np.rint(targets).tolist()

@@ -18,6 +18,7 @@ def battery(
     capacity: float = 4.0,
     efficiency: float = 0.9,
     start: float = 0.5,
+    forecast: str = "price",
     **options: Any,
 ) -> Decision:
     """Choose each hour's `charge` and `discharge` for the most profit at the forecast `price`.
@@ -35,6 +36,8 @@ def battery(
         The share that survives each way.
     start
         How full it is at the start, and must be at the end.
+    forecast
+        The name of the forecast.
     **options
         As for `Decision`.
     """
@@ -52,7 +55,7 @@ def battery(
     between = cp.Variable(hours - 1, "stored", bounds=[0, capacity])
     stored = cp.hstack([start * capacity, between, start * capacity])
     balance = cp.diff(stored) == efficiency * charge - discharge / efficiency
-    profit = Forecast(hours, "price") @ (discharge - charge)
+    profit = Forecast(hours, forecast) @ (discharge - charge)
     return Decision(cp.Problem(cp.Maximize(profit), [balance]), **options)
 
 

@@ -1,11 +1,13 @@
 """SCIP: LP, and integer programs with quadratic objectives or second-order cones."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pyscipopt
 import scipy.sparse as sp
 
+from plancast.solve.backends import clarabel
 from plancast.solve.backends.result import Result
 from plancast.solve.program import Instance
 from plancast.solve.solver import Status
@@ -17,15 +19,37 @@ _STATUS = {
     "inforunbd": Status.INFEASIBLE,
     "unbounded": Status.UNBOUNDED,
 }
+# Cuts cannot close a smaller gap, and aggregation can hide that a term is convex.
+_CURVED = {
+    "limits/gap": 1e-6,
+    "limits/absgap": 1e-6,
+    "presolving/donotaggr": True,
+    "presolving/donotmultaggr": True,
+}
 
 
 def solve(instance: Instance) -> Result:
     if instance.is_linear and not instance.integer.any():
         return _solve_lp(instance)
+    if instance.quadratic is None:
+        return _solve_model(instance)
 
+    # SCIP approximates curvature by cuts, to a tolerance. That tells neighbouring integers apart
+    # only where the objective is small, so measure x from the relaxation's optimum.
+    relaxed = clarabel.solve(replace(instance, integer=np.zeros_like(instance.integer)))
+    centre = relaxed.x if relaxed.status == Status.OPTIMAL else np.zeros(len(instance.cost))
+    centre = np.where(instance.integer, np.rint(centre), centre)
+    cost, shift = instance.cost + instance.quadratic @ centre, instance.variables(centre)
+    size = max(np.abs(cost).max(), instance.quadratic.max()) or 1.0
+    centred = replace(instance, lower=instance.lower - shift, upper=instance.upper - shift)
+    found = _solve_model(replace(centred, cost=cost / size, quadratic=instance.quadratic / size))
+    return found._replace(x=found.x + centre) if found.status == Status.OPTIMAL else found
+
+
+def _solve_model(instance: Instance) -> Result:
     model, columns = pyscipopt.Model(), len(instance.cost)
     model.hideOutput()
-    model.setParams({"numerics/feastol": 1e-7, "limits/gap": 0 if instance.is_linear else 1e-9})
+    model.setParams({"numerics/feastol": 1e-7} if instance.is_linear else _CURVED)
     lower, upper = (np.clip(b, -1e20, 1e20).tolist() for b in (instance.lower, instance.upper))
     x = [
         model.addVar(vtype="I" if whole else "C", lb=lower[j], ub=upper[j], obj=cost)
@@ -45,7 +69,10 @@ def solve(instance: Instance) -> Result:
         curvature = pyscipopt.quicksum(p / 2 * x[i] * x[j] for i, j, p in terms)
         model.addCons(curvature <= model.addVar(obj=1.0))
 
-    model.optimizeNogil()
+    try:
+        model.optimizeNogil()
+    except Exception:  # PySCIPOpt reports numerical trouble with no narrower type
+        return Result(Status.FAILED)
     status = _STATUS.get(model.getStatus(), Status.FAILED)
     if status != Status.OPTIMAL:
         return Result(status)
