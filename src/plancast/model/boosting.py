@@ -101,7 +101,8 @@ class _Growing:
         return self.stage.unit * scores.reshape(-1, *self.outputs.shape)
 
     def keep(self, rounds: int) -> None:
-        booster = self.stage.booster
-        while booster.current_iteration() > self._grown[rounds]:
-            booster.rollback_one_iter()
-        self._predictor.trees = [*self._predictor.trees, TreeStage.from_tree(self.stage.to_tree())]
+        (booster, level, unit), kept = self.stage, self._grown[rounds]
+        # LightGBM cannot cut a model to no rounds, so one stays and counts for nothing.
+        text = booster.model_to_string(num_iteration=max(kept, 1))
+        stage = TreeStage.from_tree({"booster": text, "level": level, "unit": unit * (kept > 0)})
+        self._predictor.trees = [*self._predictor.trees, stage]
