@@ -177,3 +177,8 @@ def test_known_data_come_from_x_and_errors_name_the_sample_by_its_key():
     assert one.plan(days, known={"capacity": 9})["output"] == pytest.approx([2, 4])
     with pytest.raises(pc.PlancastError, match=r"plan is infeasible for sample 1 \(day Tue\)"):
         one.plan(days | {"capacity": [9, 3]})
+
+
+def test_numbered_columns_are_not_taken_as_positions(plant):
+    with pytest.raises(pc.PlancastError, match=r"names are not text.*to_numpy"):
+        pc.Model(plant).fit(pd.DataFrame(np.eye(2)), [1, 2])

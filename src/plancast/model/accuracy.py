@@ -10,11 +10,20 @@ from plancast.model.boosting import boost
 from plancast.model.descent import Aim, descend
 from plancast.model.options import Gradient
 from plancast.model.predictor import Layer
+from plancast.model.regression import regress
 from plancast.model.task import Split, Task
 from plancast.model.wiring import Unit
 
 _OPTIONS = Gradient(epochs=60, patience=4, batch_size=64, tolerance=0.01)
+_MANY_INPUTS = 3  # shrinking fewer weights than this gains nothing
 _ROUNDS = 3  # each takes its unit from the error that is left, so that any scale is reached
+
+
+def fit(task: Task, holdout: float | None, is_final: bool) -> bool:
+    """Fit every predictor for accuracy. Return False if interrupted."""
+    initialise(task.units, task)
+    fit_linear(task, task.rows, is_final)
+    return _fit_nonlinear(task, task.split(holdout))
 
 
 def initialise(units: list[Unit], task: Task | None = None) -> None:
@@ -48,9 +57,10 @@ def initialise(units: list[Unit], task: Task | None = None) -> None:
 
 
 def _adapt_ends(network: torch.nn.Sequential, unit: Unit, task: Task) -> None:
-    """Move an untrained network's first and last layers to the scale of the data.
+    """Draw an untrained network's first and last layers again, at the scale of the data.
 
     Its random weights expect standardised data, and descent rarely finds its way from them.
+    Scaling them as they are would scale a shared or refitted layer twice.
     """
     first, last = network[0], network[-1]
     if not (isinstance(first, torch.nn.Linear) and isinstance(last, torch.nn.Linear)):
@@ -61,36 +71,39 @@ def _adapt_ends(network: torch.nn.Sequential, unit: Unit, task: Task) -> None:
     if is_free and (first.in_features, last.out_features) == (inputs.shape[1], targets.shape[1]):
         spread, size = (each.std(dim=0, correction=0) for each in (inputs, targets))
         spread = torch.where(spread > 1e-9 * inputs[0].abs(), spread, torch.inf)
+        first.reset_parameters()
+        last.reset_parameters()
         with torch.no_grad():
             first.weight.div_(spread.to(first.weight))
             first.bias.sub_(first.weight @ inputs.mean(dim=0).to(first.weight))
             last.weight.mul_(size[:, None].to(last.weight))
-            last.bias.copy_(targets.mean(dim=0))
+            last.bias.mul_(size.to(last.bias)).add_(targets.mean(dim=0).to(last.bias))
 
 
-def fit_linear(task: Task, rows: np.ndarray, keep_starts: bool) -> None:
-    """Solve for the linear predictors exactly, wherever their outputs have actuals."""
+def fit_linear(task: Task, rows: np.ndarray, is_final: bool = False) -> None:
+    """Solve for the linear predictors exactly, wherever their outputs have actuals.
+
+    As a start for training on cost, constants keep their `start` and crowded weights are shrunk.
+    """
     for bank in task.network(np.ones(task.wiring.size)).banks:
         if len(bank.weights) > 1:
             continue
         design = bank.standardised(task.features[rows])
-        inputs = design.shape[2]
-        design = torch.cat([design, design.new_ones(*design.shape[:2], int(bank.has_bias))], dim=2)
         targets = bank.standardised_targets(torch.from_numpy(task.targets[rows]))
-        best = torch.linalg.lstsq(design, targets, rcond=1e-10, driver="gelsd").solution
-        is_held = np.array(
-            [keep_starts and each.predictor.start is not None for each in bank.units]
+        is_shrunk = not is_final and design.shape[2] >= _MANY_INPUTS and task.is_crowded(bank.units)
+        weights, biases = regress(design, targets, bank.has_bias, is_shrunk)
+        is_held = np.array([each.predictor.start is not None for each in bank.units]) & (
+            not is_final
         )
         is_fitted = task.observed[bank.outputs].all(axis=1) & ~is_held[:, None]
         chosen = torch.from_numpy(is_fitted[:, None])
         with torch.no_grad():
-            bank.weights[0].copy_(torch.where(chosen, best[:, :inputs], bank.weights[0]))
-            if bank.has_bias:
-                bank.biases[0].copy_(torch.where(chosen, best[:, inputs:], bank.biases[0]))
+            bank.weights[0].copy_(torch.where(chosen, weights, bank.weights[0]))
+            bank.biases[0].copy_(torch.where(chosen, biases, bank.biases[0]))
         bank.store()
 
 
-def fit_nonlinear(task: Task, split: Split) -> bool:
+def _fit_nonlinear(task: Task, split: Split) -> bool:
     """Train the other predictors on squared error. Return False if interrupted."""
     boosted, chosen = np.zeros((2, task.wiring.size), dtype=bool)
     for unit in task.units:

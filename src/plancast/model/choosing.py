@@ -1,5 +1,7 @@
 """Turn the `method` argument into options that can learn on this decision."""
 
+import torch
+
 from plancast import losses
 from plancast.errors import ModelError
 from plancast.model import search
@@ -20,8 +22,10 @@ def choose(method: str | Method, task: Task) -> Method:
         return Surrogate() if losses.suits(task.decision) else Perturbation()
 
     options = _named(method) if isinstance(method, str) else method
+    if isinstance(options, torch.nn.Module):
+        raise ModelError("method is a loss. Pass plancast.model.Surrogate(loss=...) instead.")
     if not isinstance(options, Method) or type(options) is Method:
-        raise ModelError(f"method is {method!r}. Give a name, or options from plancast.model.")
+        raise ModelError(f"method is {method!r}. Give a name, or options such as Gradient().")
     if type(options) is Gradient and not (is_used & ~is_blind).any():
         raise ModelError(
             "The gradient of the cost is zero for this decision: its forecasts are only the costs "

@@ -10,16 +10,22 @@ import numpy as np
 import torch
 
 from plancast.decision import SampleError
+from plancast.errors import ModelError
 from plancast.model.networks import DenseBank, ForecastNetwork
 from plancast.model.options import Gradient
 from plancast.model.task import Task
 from plancast.training import Budget, shuffled_batches, train
 
 LEAST_STEPS = 16  # in an epoch, so that patience means as much on few rows as on many
+MOST_STEPS = 100  # in an epoch: larger batches learn as well, in less time
 SLOWING = 0.3
 
 # The mean loss, near 1 in size, of forecasts for some rows.
 Loss = Callable[[torch.Tensor, np.ndarray], torch.Tensor]
+
+
+class _Diverged(ModelError):
+    """Forecasts that are not finite, as after too long a step."""
 
 
 class Aim(NamedTuple):
@@ -61,7 +67,8 @@ def descend(
     network, run, left = task.network(aim.unit), Run(), options.epochs
     if not network.trainable():
         return Run(aim.score(task.forecasts(judging), judging))
-    steps = math.ceil(len(rows) / options.batch_size)
+    batch_size = options.batch_size or max(32, math.ceil(len(rows) / MOST_STEPS))
+    steps = math.ceil(len(rows) / batch_size)
     passes = math.ceil(LEAST_STEPS / steps)
     penalised = [weight for bank in network.banks for weight in bank.weights if weight.numel()]
 
@@ -69,12 +76,13 @@ def descend(
 
     def batches() -> Iterator[np.ndarray]:
         for _ in range(passes):
-            yield from (
-                rows[each.numpy()] for each in shuffled_batches(len(rows), options.batch_size)
-            )
+            yield from (rows[each.numpy()] for each in shuffled_batches(len(rows), batch_size))
 
     def loss(batch: np.ndarray) -> torch.Tensor:
-        value = aim.loss(network(task.features[batch]), batch)
+        forecasts = network(task.features[batch])
+        if not forecasts.isfinite().all():
+            raise _Diverged("A network gives NaN or infinity while training. Check its layers.")
+        value = aim.loss(forecasts, batch)
         if penalty:
             value = value + penalty * sum(w.square().sum() for w in penalised) / task.wiring.size
         return value
@@ -89,12 +97,11 @@ def descend(
             budget = Budget(epochs, time_limit=budget.time_limit)
         rate = options.learning_rate * SLOWING**slowed
         reaches = reaches_of(network, task.features[rows[:256]], aim.unit)
-        groups = [{"params": [tensor], "lr": rate / reach} for tensor, reach in reaches.items()]
         scores.clear()
         try:
             run.stopped_by = train(
                 network,
-                options.optimizer(groups, lr=rate),
+                _optimizer(options, reaches, rate),
                 batches=batches,
                 loss=loss,
                 score=score,
@@ -102,7 +109,7 @@ def descend(
                 averaging=steps * passes,
                 label=aim.label,
             ).stopped_by
-        except SampleError:
+        except (SampleError, _Diverged):
             # A step went where there is no plan, and the best weights are back. Go on more
             # slowly, unless the loss fails for those weights too.
             loss(rows)
@@ -113,6 +120,16 @@ def descend(
             break
     network.store()
     return run
+
+
+def _optimizer(
+    options: Gradient, reaches: dict[torch.Tensor, float], rate: float
+) -> torch.optim.Optimizer:
+    groups = [{"params": [tensor], "lr": rate / reach} for tensor, reach in reaches.items()]
+    try:
+        return options.optimizer(groups, lr=rate)
+    except ValueError:  # L-BFGS takes one group only
+        return options.optimizer([{"params": list(reaches)}], lr=rate / max(reaches.values()))
 
 
 def reaches_of(

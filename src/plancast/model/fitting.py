@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,41 +21,40 @@ from plancast.model.unobserved import settle_levels
 
 # Held-out rows cannot tell finer rates apart. Without them, go on to the optimum.
 RATES_WITH_HOLDOUT, RATES_WITHOUT = 2, 7
+# With this many rows for each weight, the optimum is a safer guide than a few held-out rows.
+AMPLE_ROWS, RATES_IF_AMPLE = 30, 4
 
 
 def fit(task: Task, options: Method) -> Summary:
     """Leave the predictors with the best weights found, and say how they do."""
-    split, is_whole = Split.of(len(task.rows), options.holdout), True
-    is_final = isinstance(options, LeastSquares)
-    if not options.warm_start:
-        accuracy.initialise(task.units, task)
-        accuracy.fit_linear(task, task.rows, keep_starts=not is_final)
-        is_whole = accuracy.fit_nonlinear(task, split)
-
-    def costs() -> np.ndarray:
-        return task.cost(task.forecasts(task.rows), task.rows)
-
-    before, perfect = costs(), _perfect_costs(task)
-    run, held_out = Run(stopped_by="least squares" if is_whole else "interrupt"), None
+    is_final, untouched = isinstance(options, LeastSquares), task.snapshot()
+    is_whole = options.warm_start or accuracy.fit(task, options.holdout, is_final)
+    split, before, perfect = task.split(options.holdout), task.costs(task.rows), _perfect(task)
+    after, run, held_out = (
+        before,
+        Run(stopped_by="least squares" if is_whole else "interrupt"),
+        None,
+    )
     if is_whole and not is_final:
         training = _Training(task, options, split, before, perfect)
-        run, held_out = training.run(), training.held_out
+        run, held_out = training.run(untouched), training.held_out
+        after = task.costs(task.rows)
 
     def summed_up(rows: np.ndarray, before: float, after: float) -> Costs:
         sense = task.decision.sense
-        best = None if perfect is None else sense * float(perfect[rows].mean())
+        best = None if perfect is None else sense * float(perfect[rows].mean()) + 0.0
         return Costs(len(rows), sense * float(before), sense * float(after), best)
 
     return Summary(
         method=name_of(options),
         stopped_by=run.stopped_by,
-        training=summed_up(task.rows, before.mean(), (before if is_final else costs()).mean()),
+        training=summed_up(task.rows, before.mean(), after.mean()),
         held_out=summed_up(split.judging, *held_out) if held_out else None,
         parameters=parameters_of(task),
     )
 
 
-def _perfect_costs(task: Task) -> np.ndarray | None:
+def _perfect(task: Task) -> np.ndarray | None:
     """None where the actuals admit no plan, which need not stop forecasts from having one."""
     actuals, known = task.facts(task.rows)
     try:
@@ -82,9 +82,12 @@ class _Training:
         self._keep_best = self._restart = task.snapshot()
         self.held_out: tuple[float, float] | None = None  # the cost before and after
 
-    def run(self) -> Run:
+    def run(self, untouched: Callable[[], None]) -> Run:
+        """`untouched` puts back the weights from before least squares."""
         task, options, rows = self.task, self.options, self.split.training
         try:
+            if not (options.warm_start or isinstance(options, Surrogate)):
+                self._discount_outliers(untouched)
             self._start_from(rows)
             self._held_out_before = self._held_out_cost()
             unit = settle_levels(task, rows, task.errors(rows))
@@ -96,6 +99,27 @@ class _Training:
         except KeyboardInterrupt:
             self._keep_best()
             return Run(stopped_by="interrupt")
+
+    def _discount_outliers(self, untouched: Callable[[], None]) -> None:
+        """Start again with wild actuals drawn in, if that start costs less.
+
+        One of them can throw least squares, and the size of the steps, out by any factor.
+        """
+        task, targets = self.task, self.task.targets
+        low, high = np.quantile(targets, [0.05, 0.95], axis=0)
+        margin = np.where(high > low, 3 * (high - low), np.inf)
+        task.targets = targets.clip(low - margin, high + margin)
+        if np.array_equal(task.targets, targets):
+            return
+        cost = task.present_cost(task.rows)
+        untouched()
+        if not accuracy.fit(task, self.options.holdout, is_final=False):
+            raise KeyboardInterrupt
+        if task.present_cost(task.rows) < cost:
+            self._keep_best = task.snapshot()
+        else:
+            task.targets = targets
+            self._keep_best()
 
     def _search(self, aim: Aim, options: Search) -> Run:
         task = self.task
@@ -145,22 +169,26 @@ class _Training:
         return best, best_penalty
 
     def _refit(self, aim: Aim, options: Gradient, trial: Run, penalty: float) -> Run:
-        """Repeat on all rows the epochs that helped."""
+        """Repeat on all rows the epochs that helped, or with ample rows go on to the optimum."""
         rows, aim = self.task.rows, aim._replace(label="Training on all rows")
-        self._restart()
-        self._start_from(rows)
-        return descend(self.task, aim, rows, rows, options, trial.epochs, self.deadline, penalty)
+        weights = sum(each.count_weights() for each in self.task.units)
+        schedule: Sequence[int | None] = [None] * RATES_IF_AMPLE
+        if isinstance(options, Surrogate) or len(rows) < AMPLE_ROWS * weights:
+            schedule = trial.epochs
+            self._restart()
+            self._start_from(rows)
+        return descend(self.task, aim, rows, rows, options, schedule, self.deadline, penalty)
 
     def _start_from(self, rows: np.ndarray) -> None:
         """Fit the linear predictors to these rows alone, unless that leaves some row no plan."""
         task, undo = self.task, self.task.snapshot()
         if self.split.holds_out and not self.options.warm_start:
-            accuracy.fit_linear(task, rows, keep_starts=True)
-            if task.mean_cost(task.forecasts(task.rows), task.rows) == math.inf:
+            accuracy.fit_linear(task, rows)
+            if task.present_cost(task.rows) == math.inf:
                 undo()
 
     def _held_out_cost(self) -> float:
-        return self.task.mean_cost(self.task.forecasts(self.split.judging), self.split.judging)
+        return self.task.present_cost(self.split.judging)
 
     def _score(self, forecasts: np.ndarray, rows: np.ndarray) -> float:
         return (self.task.mean_cost(forecasts, rows) - self._best[rows].mean()) / self._scale

@@ -1,5 +1,6 @@
 """Predictors tied to a decision."""
 
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,7 +10,7 @@ import numpy as np
 
 from plancast import storage
 from plancast.decision import Decision, Plans
-from plancast.errors import ModelError
+from plancast.errors import DataError, ModelError
 from plancast.model import accuracy, fitting, saving
 from plancast.model.choosing import choose
 from plancast.model.examples import Examples, read_actuals, read_inputs
@@ -18,7 +19,7 @@ from plancast.model.options import Method
 from plancast.model.predictor import Predictor
 from plancast.model.summary import Summary
 from plancast.model.task import Task, naming_samples, snapshot
-from plancast.model.wiring import Schema, Wiring
+from plancast.model.wiring import Schema, Unit, Wiring
 from plancast.tables.columns import named_columns
 from plancast.training import seeded
 
@@ -33,7 +34,8 @@ class Model:
     ----------
     predictors
         Together they give every forecast entry exactly once. By default one "linear" predictor
-        maps all of X to all the forecasts.
+        maps all of X to all the forecasts. The model keeps its own weights for the built-in
+        ones, whereas a torch module is trained in place.
     sample_key
         The column, or columns, by which the rows of Y are looked up for those of X.
 
@@ -69,7 +71,9 @@ class Model:
         predictors = [predictors] if isinstance(predictors, Predictor) else predictors
         if not predictors or not all(isinstance(each, Predictor) for each in predictors):
             raise ModelError("Give predictors as a list of pc.Predictor(network, inputs, outputs).")
-        self._wiring = Wiring(decision, predictors)
+        # With copies, fitting another model on the same predictors leaves this one as it is.
+        self._given = list(predictors)
+        self._wiring = Wiring(decision, [copy.copy(each) for each in predictors])
         for each in predictors:
             if set(self.sample_key) & set(each.inputs or ()):
                 raise ModelError(f"{each} reads the sample_key, which is no feature. Leave it out.")
@@ -98,8 +102,11 @@ class Model:
         seed
             It fixes the result, whatever the number of threads.
         """
-        wiring = self._wiring_for(X)
-        examples = self._examples(X, Y, known, wiring, fitted=None)
+        if not isinstance(seed, int | np.integer):
+            raise ModelError(f"seed is {seed!r}. Give a whole number.")
+        fitted = self._schema if isinstance(method, Method) and method.warm_start else None
+        wiring = self._wiring if fitted else self._wiring_for(X)
+        examples = self._examples(X, Y, known, wiring, fitted)
         # With nothing kept from earlier solves, a degenerate plan's subgradient is always the same.
         task = Task(self.decision.fresh(threads), wiring, examples)
         options, restore = choose(method, task), snapshot(wiring)
@@ -114,6 +121,9 @@ class Model:
             restore()
             raise
         self._wiring, self._schema, self.summary = wiring, examples.schema, summary
+        for given, own in zip(self._given, wiring.predictors, strict=True):
+            if isinstance(own.network, str):
+                given.layers, given.trees = own.layers, own.trees
         return self
 
     def predict(self, X: Any) -> dict[str, np.ndarray]:
@@ -178,6 +188,11 @@ class Model:
         outcomes = {f.entry_name(entry) for f in leaves.values() for entry in range(f.size)}
         unwanted = {*self.sample_key, *leaves, *outcomes}
         inputs = None if table is None else [name for name in table if name not in unwanted]
+        if not all(isinstance(name, str) for name in inputs or ()):
+            raise DataError(
+                "X has columns whose names are not text. Name them, or pass X.to_numpy() to "
+                "match by position."
+            )
         if inputs == default.inputs:
             return self._wiring
         return Wiring(self.decision, [Predictor("linear", inputs, default.outputs)])
@@ -208,7 +223,7 @@ class Model:
             )
         return wiring.by_name(entries)
 
-    def _require_weights(self, units: list) -> None:
+    def _require_weights(self, units: list[Unit]) -> None:
         """Before a fit, only the user's modules and constants have any."""
         for unit in units:
             predictor = unit.predictor
@@ -216,6 +231,8 @@ class Model:
                 if predictor.network != "constant":
                     raise ModelError(f"{predictor} is not fitted. Call fit(X, Y) first.")
                 accuracy.initialise([unit])
+            if predictor.layers and predictor.layers[0].weight.shape[1] != unit.inputs.shape[1]:
+                raise ModelError(f"{predictor} was fitted to other inputs. Call fit(X, Y) again.")
 
 
 def _shapes(decision: Decision) -> dict[str, tuple[int, ...]]:

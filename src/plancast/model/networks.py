@@ -1,7 +1,7 @@
 """All predictors as one torch module, with the dense ones of like shape fused."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -104,6 +104,15 @@ class OwnModule(torch.nn.Module):
         assert isinstance(unit.predictor.network, torch.nn.Module)
         self.unit, self.outputs, self.module = unit, unit.outputs, unit.predictor.network
 
+    def train(self, mode: bool = True) -> Self:
+        """Frozen parts stay as they predict, or their batch norms would drift."""
+        super().train(mode)
+        for part in self.module.modules():
+            weights = list(part.parameters())
+            if weights and not any(each.requires_grad for each in weights):
+                part.eval()
+        return self
+
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         unit, like = self.unit, next(self.module.parameters(), torch.zeros(0))
         inputs = features[:, unit.inputs].reshape(
@@ -111,7 +120,7 @@ class OwnModule(torch.nn.Module):
         )
         try:
             outputs = self.module(inputs.to(like)).reshape(len(features), unit.outputs.size)
-        except RuntimeError as error:
+        except (RuntimeError, ValueError, TypeError, AttributeError, IndexError) as error:
             raise ModelError(
                 f"The network of {unit.predictor} must map inputs of shape {unit.input_shape} to "
                 f"{unit.outputs.shape[1]} values a sample. It failed with: {error}"

@@ -1,7 +1,8 @@
 """The ways to fit a model, with their settings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -14,6 +15,27 @@ def quick_adam(groups: Any, lr: float) -> torch.optim.Optimizer:
     return torch.optim.Adam(groups, lr, betas=(0.9, 0.95), fused=True)
 
 
+def _is_size(value: Any) -> bool:
+    return isinstance(value, Real) and float(value) >= 0
+
+
+_Rule = tuple[Callable[[Any], bool], str]
+_ANYTHING: _Rule = (lambda _: True, "")
+_COUNT: _Rule = (lambda v: isinstance(v, Integral) and int(v) > 0, "a whole number above zero")
+_POSITIVE: _Rule = (lambda v: _is_size(v) and v > 0, "a number above zero")
+_RULES: dict[str, _Rule] = {
+    **dict.fromkeys(("epochs", "batch_size", "evaluations"), _COUNT),
+    **dict.fromkeys(("time_limit", "learning_rate", "patience", "noise", "radius"), _POSITIVE),
+    "holdout": (lambda v: _is_size(v) and v < 1, "a share from 0 up to below 1"),
+    "tolerance": (_is_size, "a number from zero up"),
+    "optimizer": (callable, "a class such as torch.optim.SGD, not a name or an instance"),
+    "penalties": (
+        lambda v: isinstance(v, tuple | list) and len(v) > 0 and all(map(_is_size, v)),
+        "one or more numbers from zero up, such as (0, 0.01)",
+    ),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """Settings that all methods share.
@@ -21,7 +43,8 @@ class Method:
     Attributes
     ----------
     holdout
-        The share of rows that judge when to stop. By default a fifth, from 100 rows up.
+        The share of rows that judge when to stop. By default a fifth: from 100 rows up, or from
+        15 where a predictor has many weights for its rows.
     warm_start
         Start from the predictors' present weights instead of from least squares.
     time_limit
@@ -36,20 +59,10 @@ class Method:
     tolerance: float = 1e-3
 
     def __post_init__(self) -> None:
-        if not 0 <= (self.holdout or 0) < 1:
-            raise ModelError(f"holdout is {self.holdout}. Give a share from 0 up to below 1.")
-        for name in (
-            "time_limit",
-            "epochs",
-            "batch_size",
-            "learning_rate",
-            "patience",
-            "evaluations",
-            "noise",
-        ):
-            value = getattr(self, name, None)
-            if value is not None and not value > 0:
-                raise ModelError(f"{name} is {value}. Give a number above zero.")
+        for each in fields(self):
+            value, (is_valid, wanted) = getattr(self, each.name), _RULES.get(each.name, _ANYTHING)
+            if not (is_valid(value) or value is None is each.default):
+                raise ModelError(f"{each.name} is {value!r}. Give {wanted}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +81,8 @@ class Gradient(Method):
     learning_rate
         With Adam, about how far a step moves a forecast, in standard deviations of its error.
         It is lowered whenever progress stops.
+    batch_size
+        By default 32 rows, or a hundredth of them if that is more.
     epochs
         The most passes over the rows, in all.
     patience
@@ -76,7 +91,7 @@ class Gradient(Method):
 
     optimizer: Callable[..., torch.optim.Optimizer] = quick_adam
     learning_rate: float = 0.03
-    batch_size: int = 32
+    batch_size: int | None = None
     epochs: int = 200
     patience: int = 3
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from torch.nn.parameter import is_lazy
 
 from plancast.errors import ModelError
 
@@ -60,7 +61,11 @@ class Predictor:
             raise ModelError(
                 f"{network!r} is not a network. Give a torch module, or {', '.join(BUILT_IN)}."
             )
-        self.network, self.shared, self.hidden = network, shared, list(hidden)
+        if not isinstance(network, str) and any(map(is_lazy, network.parameters())):
+            raise ModelError("The network has lazy layers. Call it once on a batch to size them.")
+        self.network, self.shared, self.hidden = network, shared, np.ravel(hidden).tolist()
+        if not all(isinstance(width, int) and width > 0 for width in self.hidden):
+            raise ModelError(f"hidden is {hidden!r}. Give widths above zero, such as (64, 64).")
         self.inputs = [] if network == "constant" else _checked_inputs(inputs)
         is_pair = isinstance(outputs, tuple) and len(outputs) == 2 and isinstance(outputs[1], list)
         self.outputs = (

@@ -11,9 +11,10 @@ import torch
 from plancast.decision import Decision, SampleError
 from plancast.model.examples import Examples
 from plancast.model.networks import ForecastNetwork, Frame
-from plancast.model.wiring import Wiring
+from plancast.model.wiring import Unit, Wiring
 
-ENOUGH_TO_HOLD_OUT = 100
+ENOUGH_TO_HOLD_OUT, ENOUGH_IF_CROWDED = 100, 15
+CROWDED = 5  # with fewer values than this for each weight, a predictor learns the noise
 HELD_OUT_RUNS = 5
 
 
@@ -26,14 +27,6 @@ class Split(NamedTuple):
     @property
     def holds_out(self) -> bool:
         return self.training is not self.judging
-
-    @classmethod
-    def of(cls, count: int, holdout: float | None) -> "Split":
-        """Hold out a few evenly spread runs of rows: neighbours in time would flatter the fit."""
-        rows = np.arange(count)
-        share = (0.2 if count >= ENOUGH_TO_HOLD_OUT else 0.0) if holdout is None else holdout
-        is_held = (rows + 0.5) * HELD_OUT_RUNS / count % 1 >= 1 - share
-        return cls(rows[~is_held], rows[is_held]) if 0 < is_held.sum() < count else cls(rows, rows)
 
 
 class Task:
@@ -50,6 +43,22 @@ class Task:
             if name in examples.actuals:
                 self.targets[:, span], self.observed[span] = examples.actuals[name], True
         self._centre, self._spread = examples.features.mean(axis=0), examples.features.std(axis=0)
+
+    def split(self, holdout: float | None) -> Split:
+        """Hold out a few evenly spread runs of rows: neighbours in time would flatter the fit."""
+        rows, count = self.rows, len(self.rows)
+        if holdout is None:
+            enough = ENOUGH_IF_CROWDED if self.is_crowded(self.units) else ENOUGH_TO_HOLD_OUT
+            holdout = 0.2 if count >= enough else 0.0
+        is_held = (rows + 0.5) * HELD_OUT_RUNS / count % 1 > 1 - holdout - 1e-9
+        if not 0 < is_held.sum() < count:
+            return Split(rows, rows)
+        return Split(rows[~is_held], rows[is_held])
+
+    def is_crowded(self, units: list[Unit]) -> bool:
+        """Whether one of these has too many weights for the rows to settle."""
+        rows = len(self.rows)
+        return any(rows * each.outputs.size < CROWDED * each.count_weights() for each in units)
 
     def network(self, unit: np.ndarray | None = None) -> ForecastNetwork:
         """The predictors as they are now; given the forecasts' units, ready to be trained."""
@@ -79,6 +88,14 @@ class Task:
         with naming_samples(self.examples, rows):
             objective = self.decision.assess(self.wiring.by_name(forecasts), actuals, known=known)
         return self.decision.sense * objective
+
+    def costs(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's cost with the predictors as they are now."""
+        return self.cost(self.forecasts(rows), rows)
+
+    def present_cost(self, rows: np.ndarray) -> float:
+        """Their mean, which is infinite where some row has no plan."""
+        return self.mean_cost(self.forecasts(rows), rows)
 
     def mean_cost(self, forecasts: np.ndarray, rows: np.ndarray) -> float:
         """The mean cost of trial forecasts, which is infinite where they leave no plan."""

@@ -27,6 +27,15 @@ class Unit:
     outputs: np.ndarray  # uses × outputs
     input_shape: tuple[int, ...]
 
+    def count_weights(self) -> float:
+        """How many numbers a fit may choose. Trees have no limit."""
+        network = self.predictor.network
+        if not isinstance(network, str):
+            return sum(each.numel() for each in network.parameters() if each.requires_grad)
+        if network == "boosting":
+            return math.inf
+        return sum(np.size(each) for layer in self.predictor.layers for each in layer)
+
 
 class Wiring:
     """Lays all forecasts side by side, and checks that each entry is predicted exactly once."""
