@@ -46,7 +46,7 @@ def branch_and_bound(work: Workspace, tree: Tree, break_ties: bool) -> int:
 
     Return the number of steps, or a verdict. The caller restores the integer columns' bounds.
     """
-    lower, upper, _, value = work.point
+    lower, upper, side, value = work.point
     path, depth, total, cutoff, steps = tree.path, 0, 0, np.inf, 0
     for _ in range(len(path)):
         column = -1
@@ -86,6 +86,7 @@ def branch_and_bound(work: Workspace, tree: Tree, break_ties: bool) -> int:
         return TOO_HARD if depth > 0 else NO_FEASIBLE_POINT
     for index, j in enumerate(tree.integers):
         lower[j] = upper[j] = tree.best[index]
+        side[j] = finite_side(side[j], lower[j], upper[j])
     steps = optimise(work, flag(False), break_ties)
     return total + steps if steps >= 0 else GAVE_UP
 
