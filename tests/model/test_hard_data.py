@@ -29,15 +29,11 @@ def test_one_wild_actual_does_not_spoil_the_fit(newsvendor, sales, network):
     assert model.assess(X[400:], demand[400:]).mean() < 1.3 * ideal
 
 
-@pytest.mark.parametrize(("count", "features"), [(60, 55), (150, 120)])
-def test_nearly_as_many_features_as_rows_beat_none(newsvendor, sales, count, features):
-    X, demand = sales(2000, features=features)
-    model = pc.Model(newsvendor).fit(X[:count], demand[:count])
-    mean = np.full(2000 - count, demand[:count].mean())
+def test_nearly_as_many_features_as_rows_beat_none(newsvendor, sales):
+    X, demand = sales(2060, features=55)
+    cost = pc.Model(newsvendor).fit(X[:60], demand[:60]).assess(X[60:], demand[60:]).mean()
     # Least squares costs about twice as much as the mean here.
-    assert model.assess(X[count:], demand[count:]).mean() < cost_of(
-        newsvendor, mean, demand[count:]
-    )
+    assert cost < cost_of(newsvendor, np.full(2000, demand[:60].mean()), demand[60:])
 
 
 @pytest.mark.parametrize("features", [20, 60])

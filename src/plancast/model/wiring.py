@@ -34,7 +34,8 @@ class Unit:
             return sum(each.numel() for each in network.parameters() if each.requires_grad)
         if network == "boosting":
             return math.inf
-        return sum(np.size(each) for layer in self.predictor.layers for each in layer)
+        arrays = [each for layer in self.predictor.layers for each in layer]
+        return sum(each.size for each in arrays if each is not None)
 
 
 class Wiring:
