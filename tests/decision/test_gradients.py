@@ -126,3 +126,11 @@ def test_an_integer_quadratic_plan_rounds_large_targets_to_the_nearest():
     decision = Decision(minimise(cp.sum_squares(order - demand)))
     targets = [[1000.3, 100_000.6, 2.49], [7.51, -20_000.45, 55_555.55]]
     assert decision.plan(targets)["order"].tolist() == np.rint(targets).tolist()
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e6])
+def test_a_norm_may_vanish_at_the_optimum(unit):
+    place, goal = Policy(2, "place"), Forecast(2, "goal")
+    goals = unit * np.array([[21.0, 20.0], [-3.0, 0.5], [0.0, 0.0]])
+    plans = Decision(minimise(cp.norm(place - goal))).plan(goals)
+    np.testing.assert_allclose(plans["place"], goals, atol=1e-6 * unit)

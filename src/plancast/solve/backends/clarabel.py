@@ -83,6 +83,11 @@ def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
         priced = np.abs(z) @ np.abs(primal) + np.abs(x) @ np.abs(dual) + abs(slack @ z)
         terms = np.abs(x) @ (np.abs(instance.cost) + np.abs(bending))
         of_a_near_fit = 1e-3 * curvature * size**2  # a perfect fit has no terms to compare with
+        radii = [columns + cone.start for cone in instance.cones if cone.kind == "second-order"]
+        if (
+            slack[np.isin(variable, radii)].min(initial=np.inf) < 1e-8 * size
+        ):  # nor has a norm that vanishes
+            of_a_near_fit += 1e-2 * np.abs(instance.cost).max() * size
         error = priced / max(terms, of_a_near_fit, least_worth, 1e-100)
 
         # An interior point leaves a trace of a dual on every bound, even where none binds.
