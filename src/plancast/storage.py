@@ -31,23 +31,30 @@ def save(path: str | os.PathLike[str], kind: str, tree: Tree) -> None:
 def load(path: str | os.PathLike[str]) -> tuple[str, Tree]:
     """Return the kind and the tree of the model saved at `path`."""
     try:
-        with safetensors.safe_open(path, framework="numpy") as file:
-            header = file.metadata() or {}
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        version = int(header["plancast"])
+        content = Path(path).read_bytes()
     except OSError as error:
-        raise DataError(f"Cannot read {path}: {error}. Check the path.") from error
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    return from_bytes(content, str(path))
+
+
+def from_bytes(content: bytes, name: str) -> tuple[str, Tree]:
+    """Take back the result of `to_bytes`. Messages call the content `name`."""
+    try:
+        arrays = safetensors.numpy.load(content)
+        # safetensors gives the metadata of files only. The header follows its own 8-byte length.
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]
+        version = int(header["plancast"])
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
         raise DataError(
-            f"{path} is not a plancast model, or it was cut short. Give a file written by save()."
+            f"{name} is not a plancast model, or it was cut short. Give a file written by save()."
         ) from error
     if version > FORMAT_VERSION:
         raise DataError(
-            f"{path} has format {version}, and this plancast reads up to {FORMAT_VERSION}. "
+            f"{name} has format {version}, and this plancast reads up to {FORMAT_VERSION}. "
             "Upgrade plancast."
         )
     if header.get("sha256") != _checksum(header.get("model", ""), arrays):
-        raise DataError(f"{path} is damaged: its checksum is wrong. Restore it or save it again.")
+        raise DataError(f"{name} is damaged: its checksum is wrong. Restore it or save it again.")
     model = json.loads(header["model"])
     return model["kind"], _join(model["tree"], arrays)
 
