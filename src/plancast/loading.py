@@ -28,7 +28,7 @@ def load(path: str | os.PathLike[str], *, networks: Any = None, decision: Any = 
     if kind == "forecaster":
         from plancast.forecast import Forecaster
 
-        return Forecaster.from_tree(tree)
+        return Forecaster.from_tree(tree, decision)
     if kind == "study":
         from plancast.forecast.study import Study
 

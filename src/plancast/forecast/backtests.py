@@ -1,6 +1,7 @@
 """Forecasts from rolling origins, and their scores."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,9 @@ from plancast.forecast.limits import check_cells
 from plancast.forecast.method import Method
 from plancast.forecast.options import CUTOFF, STEPS_AHEAD, Options
 from plancast.forecast.panel import Panel
+
+if TYPE_CHECKING:
+    from plancast.decision import Decision
 
 _DEFAULT_SHARE, _DEFAULT_MOST = 0.2, 50
 
@@ -33,7 +37,7 @@ class Backtest:
         cls, panel: Panel, options: Options, fitted: Fitted | None, count: int | None
     ) -> "Backtest":
         """Choose `count` origins. `fitted` serves if they follow its data; else fit afresh."""
-        ticks = _origin_ticks(panel, options)
+        ticks = origin_ticks(panel, options)
         unseen = 0 if fitted is None else int((ticks >= fitted.end_tick).sum())
         count = count or unseen or int(np.clip(len(ticks) * _DEFAULT_SHARE, 1, _DEFAULT_MOST))
         if count > len(ticks):
@@ -48,6 +52,19 @@ class Backtest:
             fitted = Fitted.fit(panel.between(panel.starts, stops), options)
         inside = (rows > panel.starts[:, None]) & (rows + options.gap < panel.ends[:, None])
         return cls(panel, fitted, np.nonzero(inside)[0], rows[inside])
+
+    def trained_for(self, decision: "Decision") -> "Backtest":
+        """Return the backtest with its model trained on cost, on the rows that it was fitted to."""
+        from plancast.forecast.binding import Binding
+        from plancast.forecast.cost_training import trained_on_cost
+
+        panel, fitted = self.panel, self.fitted
+        if fitted.planner and fitted.planner.binding.decision is decision:
+            return self
+        stops = np.clip(panel.rows_at(fitted.end_tick), panel.starts, panel.bounds[1:])
+        seen = panel.between(panel.starts, stops)
+        binding = Binding.of(decision, seen, fitted.options)
+        return replace(self, fitted=trained_on_cost(fitted, seen, binding))
 
     def table(self, method: Method | None = None) -> pl.DataFrame:
         """Return the forecasts beside the actuals."""
@@ -92,7 +109,7 @@ class Backtest:
         return pl.DataFrame(rows)
 
 
-def _origin_ticks(panel: Panel, options: Options) -> np.ndarray:
+def origin_ticks(panel: Panel, options: Options) -> np.ndarray:
     """Count origins back from the end; return, earliest first, those with a whole horizon."""
     calendar, every = panel.calendar, options.every or options.horizon
     span = (panel.end_tick - panel.first_ticks.min()) // calendar.stride

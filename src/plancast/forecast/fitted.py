@@ -1,12 +1,12 @@
 """A model fitted to a panel, with its intervals: all that lies between panels and forecasts."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from plancast.errors import DataError
+from plancast.errors import DataError, ModelError
 from plancast.forecast.calendars import Calendar
 from plancast.forecast.catalogue import method_named
 from plancast.forecast.clock import LocalClock, clock_change
@@ -18,6 +18,18 @@ from plancast.forecast.panel import Panel
 from plancast.forecast.seasons import choose_seasons, choose_window
 from plancast.forecast.validation import Validation
 
+if TYPE_CHECKING:
+    from plancast.forecast.planner import Planner
+
+
+class Placed(NamedTuple):
+    """Origins as a model reads them, the steps of its lead that are wanted, and their labels."""
+
+    data: Dataset
+    origins: np.ndarray
+    steps: np.ndarray
+    labels: pl.DataFrame
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -27,6 +39,8 @@ class Fitted:
     ----------
     end_tick
         The tick that follows the last target seen. Forecasts from there on are out of sample.
+    planner
+        What training on cost added, if there was any.
     """
 
     options: Options
@@ -35,6 +49,7 @@ class Fitted:
     method: Method
     intervals: Intervals
     end_tick: int
+    planner: "Planner | None" = None
 
     @classmethod
     def fit(cls, panel: Panel, options: Options) -> "Fitted":
@@ -66,6 +81,12 @@ class Fitted:
         return self.method.task
 
     @property
+    def decision_columns(self) -> list[str]:
+        """The columns that supply the `Known` data of the plan."""
+        inputs = self.planner.binding.decision.planning.inputs if self.planner else []
+        return [field.name for field in inputs if field.role == "known"]
+
+    @property
     def columns(self) -> list[str]:
         """The columns that a table of history must have."""
         options = self.options
@@ -73,15 +94,41 @@ class Fitted:
         names += [encoder.name for role in self.schema.encoders.values() for encoder in role]
         if isinstance(self.task.capacity, str):
             names.append(self.task.capacity)
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(names + self.decision_columns))
 
     def forecast(
         self, panel: Panel, series: np.ndarray, origins: np.ndarray, method: Method | None = None
     ) -> pl.DataFrame:
         """Return `horizon` rows for each origin, which may lie past the end of its `series`.
 
-        Another `method` may stand in for the fitted one, for comparison.
+        Another `method` may stand in for the fitted one, for comparison. Its forecasts are not
+        corrected for cost.
         """
+        at, source = self.place(panel, series, origins), method or self.method
+        bands = np.empty((3, len(origins), self.task.lead, len(panel.layout.targets)))
+        for part in source.parts(at.data, at.origins):
+            forecasts = source.predict(at.data, at.origins[part])
+            bands[:, part] = self.intervals.around(forecasts, at.data, at.origins[part], self.task)
+        bands = bands[:, np.arange(len(origins))[:, None], at.steps]
+        table = at.labels.with_columns(
+            pl.Series(name + suffix, band[..., target].ravel())
+            for target, name in enumerate(panel.layout.targets)
+            for suffix, band in zip(("", "_min", "_max"), bands, strict=True)
+        )
+        if self.planner is None or method is not None:
+            return table
+        return self.planner.corrected(table, self.planner.binding.places(panel)[series], self, at)
+
+    def plan(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, known: Any = None
+    ) -> pl.DataFrame:
+        """Return the result of `forecast` with a column for each policy of the decision."""
+        if self.planner is None:
+            raise ModelError("This forecaster has no decision. Call fit(table, decision=...).")
+        return self.planner.plan(self, panel, series, origins, known)
+
+    def place(self, panel: Panel, series: np.ndarray, origins: np.ndarray) -> Placed:
+        """Encode the panel on its local clock, and find the origins there."""
         furthest = panel.ends.copy()
         np.maximum.at(furthest, series, origins)
         clock = _on_local_clock(panel, furthest, self.task)
@@ -91,20 +138,12 @@ class Fitted:
         # When the clock goes back, a later row is earlier on the clock than the origin.
         local_rows = clock.rows(rows)
         local_origins = local_rows.min(axis=1)
-        data = Dataset.encode(clock.panel, self.schema)
-        method = method or self.method
-        bands = np.empty((3, len(origins), self.task.lead, len(panel.layout.targets)))
-        for part in method.parts(data, local_origins):
-            forecasts = method.predict(data, local_origins[part])
-            bands[:, part] = self.intervals.around(forecasts, data, local_origins[part], self.task)
-
         wanted = slice(self.options.gap, None)
-        steps = (local_rows - local_origins[:, None])[:, wanted]
-        bands = bands[:, np.arange(len(origins))[:, None], steps]
-        return clock.elapsed.labels(rows[:, wanted].ravel()).with_columns(
-            pl.Series(name + suffix, band[..., target].ravel())
-            for target, name in enumerate(panel.layout.targets)
-            for suffix, band in zip(("", "_min", "_max"), bands, strict=True)
+        return Placed(
+            Dataset.encode(clock.panel, self.schema),
+            local_origins,
+            steps=(local_rows - local_origins[:, None])[:, wanted],
+            labels=clock.elapsed.labels(rows[:, wanted].ravel()),
         )
 
     def to_tree(self) -> dict[str, Any]:
@@ -116,17 +155,23 @@ class Fitted:
             "method": self.method.to_tree(),
             "intervals": asdict(self.intervals),
             "end_tick": self.end_tick,
+            "planner": self.planner and self.planner.to_tree(),
         }
 
     @classmethod
-    def from_tree(cls, tree: dict[str, Any], options: Options) -> "Fitted":
+    def from_tree(cls, tree: dict[str, Any], options: Options, decision: Any = None) -> "Fitted":
         """Take back the result of `to_tree`, on whichever device this machine has."""
         device = "cpu" if tree["task"]["device"] == "cpu" else "auto"
         method = method_named(options.model)(Task(**with_tuples(tree["task"] | {"device": device})))
         method.restore(tree["method"])
         calendar, schema = Calendar(**tree["calendar"]), Schema.from_tree(tree["schema"])
         intervals = Intervals(**tree["intervals"])
-        return cls(options, calendar, schema, method, intervals, tree["end_tick"])
+        planner = None
+        if tree.get("planner"):
+            from plancast.forecast.planner import Planner
+
+            planner = Planner.from_tree(tree["planner"], options, decision)
+        return cls(options, calendar, schema, method, intervals, tree["end_tick"], planner)
 
 
 def _on_local_clock(panel: Panel, furthest: np.ndarray, task: Task) -> LocalClock:

@@ -24,6 +24,8 @@ from plancast.tables.frames import like, to_polars
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from plancast.decision import Decision
+
 
 class Forecaster:
     """Forecast the series in a long table, with intervals.
@@ -142,13 +144,37 @@ class Forecaster:
             raise ModelError("This forecaster is not fitted. Call fit(table) first.")
         return self._fitted
 
-    def fit(self, table: Any) -> Self:
+    @property
+    def history(self) -> pl.DataFrame:
+        """Each series' last rows, which `predict` continues by default."""
+        return self._history
+
+    @property
+    def decision(self) -> "Decision | None":
+        """The decision that this forecaster was trained for, if any."""
+        planner = self._fitted.planner if self._fitted else None
+        return planner.binding.decision if planner else None
+
+    def fit(self, table: Any, decision: "Decision | None" = None) -> Self:
         """Learn from a polars, pandas or Arrow table, or a dict of columns.
 
         Rows after a series' last target are kept as its future: they supply the known columns.
+
+        Parameters
+        ----------
+        decision
+            After accuracy, train on its cost. Forecasts are then biased on purpose. Its forecast
+            named after a target has the shape `(horizon,)` for a decision per series, or
+            `(series, horizon)` for one over several, in the order of their sorted keys. Its
+            `Known` and `Actual` values come from the columns of their names.
         """
         panel = self._panel(to_polars(table))
-        self._fitted = Fitted.fit(panel, self.options)
+        if decision is None:
+            self._fitted = Fitted.fit(panel, self.options)
+        else:
+            from plancast.forecast.cost_training import fit_for
+
+            self._fitted = fit_for(decision, panel, self.options)
         starts = np.maximum(panel.starts, panel.ends - 2 * self._fitted.task.memory)
         recent = panel.between(starts, panel.bounds[1:])
         self._history = recent.to_table().filter(recent.present).select(self._fitted.columns)
@@ -172,15 +198,22 @@ class Forecaster:
             Of the caller's kind, sorted by series and time: the `by` and `time` columns and, for
             each target, `<target>`, `<target>_min` and `<target>_max`.
         """
-        fitted = self.fitted
-        table = self._history if history is None else to_polars(history)
-        require_columns(table, fitted.columns, "history")
-        table = self.options.layout.tidy(table).select(fitted.columns)
-        if future is not None:
-            table = with_future(table, to_polars(future), fitted)
-        panel = Panel.from_table(table, self.options.layout, fitted.calendar)
-        forecasts = fitted.forecast(panel, np.arange(panel.count), next_origins(panel, fitted))
+        forecasts = self.fitted.forecast(*self._next(history, future))
         return like(forecasts, self._example() if history is None else history)
+
+    def plan(self, history: Any = None, future: Any = None, *, known: Any = None) -> Any:
+        """Make the next decisions: the table of `predict`, with a column for each policy.
+
+        A value that covers several steps or series stands on the first of their rows.
+
+        Parameters
+        ----------
+        known
+            `{name: values}` in place of a `Known` column's future rows: one value for all the
+            decisions, or one for each in the order of the series.
+        """
+        plans = self.fitted.plan(*self._next(history, future), known)
+        return like(plans, self._example() if history is None else history)
 
     def backtest(self, table: Any, origins: int | None = None) -> Any:
         """Forecast from rolling origins, each time from earlier rows alone.
@@ -243,6 +276,7 @@ class Forecaster:
             "window": fitted.task.window,
             **roles,
             "model": ": ".join(filter(None, [self.options.model, fitted.method.describe()])),
+            **(fitted.planner.describe() if fitted.planner else {}),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -260,11 +294,11 @@ class Forecaster:
         }
 
     @classmethod
-    def from_tree(cls, tree: storage.Tree) -> Self:
+    def from_tree(cls, tree: storage.Tree, decision: "Decision | None" = None) -> Self:
         """Take back the result of `to_tree`."""
         forecaster = cls.__new__(cls)
         forecaster.options = Options.from_tree(tree["options"])
-        forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options)
+        forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options, decision)
         forecaster._history = pl.read_parquet(io.BytesIO(tree["history"].tobytes()))
         forecaster._library = tree["library"]
         return forecaster
@@ -273,6 +307,17 @@ class Forecaster:
         options = self.options
         require_columns(table, [*options.layout.names, *options.known, *options.static])
         return Panel.from_table(table, options.layout)
+
+    def _next(self, history: Any, future: Any) -> tuple[Panel, np.ndarray, np.ndarray]:
+        """Return the panel to continue, its series, and their origins."""
+        fitted = self.fitted
+        table = self._history if history is None else to_polars(history)
+        require_columns(table, fitted.columns, "history")
+        table = self.options.layout.tidy(table).select(fitted.columns)
+        if future is not None:
+            table = with_future(table, to_polars(future), fitted)
+        panel = Panel.from_table(table, self.options.layout, fitted.calendar)
+        return panel, np.arange(panel.count), next_origins(panel, fitted)
 
     def _backtest(self, table: Any, origins: int | None) -> Backtest:
         if origins is not None:
@@ -285,7 +330,8 @@ class Forecaster:
         if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
             table = continued(self._history, table, layout)
             panel = Panel.from_table(table, layout, fitted.calendar)
-        return Backtest.prepare(panel, self.options, fitted, origins)
+        backtest = Backtest.prepare(panel, self.options, fitted, origins)
+        return backtest if self.decision is None else backtest.trained_for(self.decision)
 
     def _example(self) -> Any:
         """Return an empty table of the kind that `fit` was given, if its library is here."""

@@ -42,40 +42,48 @@ def with_future(history: pl.DataFrame, future: pl.DataFrame, fitted: Fitted) -> 
     """Add what is known ahead to `history`. Anything else in `future` is left out."""
     layout, known = fitted.options.layout, fitted.options.known
     require_columns(future, [*layout.by, layout.time, *known], "future")
-    static = [name for name in fitted.schema.names("static") if name in future.columns]
-    future = future.select(*dict.fromkeys([*layout.by, layout.time, *known, *static]))
+    optional = [*fitted.schema.names("static"), *fitted.decision_columns]
+    given = [name for name in optional if name in future.columns]
+    future = future.select(*dict.fromkeys([*layout.by, layout.time, *known, *given]))
     unknown = (pl.lit(None, pl.Float64).alias(name) for name in layout.targets)
     return continued(history, future.with_columns(unknown), layout)
 
 
 def next_origins(panel: Panel, fitted: Fitted) -> np.ndarray:
-    """Return each series' origin, and refuse if what should be known ahead is not.
+    """Return each series' origin, and refuse if what should be known ahead is not."""
+    origins = unchecked_origins(panel, fitted)
+    for fault in missing_known(panel, origins, fitted).values():
+        raise DataError(
+            f"{fault}. Give the horizon's rows in future=, or as rows with an empty target."
+        )
+    return origins
 
-    It is the row after the series' last target. A series that stopped early, and whose future
-    rows start later, skips ahead to them, but never past the end of the other series.
+
+def unchecked_origins(panel: Panel, fitted: Fitted) -> np.ndarray:
+    """Return the row after each series' last target.
+
+    A series that stopped early, and whose future rows start later, skips ahead to them, but never
+    past the end of the other series.
     """
     present = np.r_[np.flatnonzero(panel.present), len(panel.present)]
     first_future = present[np.searchsorted(present, panel.ends)]
     skipping = np.minimum(first_future - fitted.options.gap, panel.rows_at(panel.end_tick))
-    origins = np.where(
-        first_future < panel.bounds[1:], np.maximum(panel.ends, skipping), panel.ends
-    )
-    for name in fitted.options.known:
-        _check_known(panel, origins, name, fitted)
-    return origins
+    return np.where(first_future < panel.bounds[1:], np.maximum(panel.ends, skipping), panel.ends)
 
 
-def _check_known(panel: Panel, origins: np.ndarray, name: str, fitted: Fitted) -> None:
+def missing_known(panel: Panel, origins: np.ndarray, fitted: Fitted) -> dict[int, str]:
+    """Say, for each series that lacks a known value over its horizon, which comes first."""
     rows = origins[:, None] + fitted.options.gap + np.arange(fitted.options.horizon)
-    lacking = is_empty(panel.columns[name]).to_numpy().take(rows, mode="clip")
-    lacking |= rows >= panel.bounds[1:, None]
-    if name not in fitted.schema.complete:  # then only a horizon without any row is refused
-        given = panel.present.take(rows, mode="clip") & (rows < panel.bounds[1:, None])
-        lacking &= ~given.any(axis=1, keepdims=True)
-    if lacking.any():
-        series, step = np.argwhere(lacking)[0]
-        time = panel.times(rows[series, [step]], np.array([series]))[0]
-        raise DataError(
-            f"{name!r} is declared known, but {panel.name(series)} has no value at {time}. "
-            "Give the horizon's rows in future=, or as rows with an empty target."
-        )
+    is_past_end = rows >= panel.bounds[1:, None]
+    faults: dict[int, str] = {}
+    for name in fitted.options.known:
+        lacking = is_empty(panel.columns[name]).to_numpy().take(rows, mode="clip") | is_past_end
+        if name not in fitted.schema.complete:  # then only a horizon without any row is refused
+            given = panel.present.take(rows, mode="clip") & ~is_past_end
+            lacking &= ~given.any(axis=1, keepdims=True)
+        series = np.flatnonzero(lacking.any(axis=1))
+        times = panel.times(rows[series, lacking[series].argmax(axis=1)], series)
+        for each, time in zip(series.tolist(), times, strict=True):
+            fault = f"{name!r} is declared known, but {panel.name(each)} has no value at {time}"
+            faults.setdefault(each, fault)
+    return faults

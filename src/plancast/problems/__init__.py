@@ -1,6 +1,7 @@
 """Ready-made decisions, and seeded generators of data for them."""
 
 from plancast.problems.battery import battery, battery_data
+from plancast.problems.catalogue import ready_made
 from plancast.problems.knapsack import knapsack, knapsack_data
 from plancast.problems.newsvendor import newsvendor
 from plancast.problems.portfolio import portfolio, portfolio_data
@@ -22,6 +23,7 @@ __all__ = [
     "newsvendor",
     "portfolio",
     "portfolio_data",
+    "ready_made",
     "reserve_scheduling",
     "salesman_edges",
     "shortest_path",

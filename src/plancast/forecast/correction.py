@@ -1,0 +1,94 @@
+"""The layer that is trained on cost: it moves each accurate forecast by some expected errors."""
+
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+import torch
+
+from plancast.forecast.windows import Windows
+
+if TYPE_CHECKING:
+    from plancast.forecast.fitted import Fitted, Placed
+
+# The first features of a forecast. The others are its clues.
+ACCURATE, ERROR, HAS_FLOOR, PLACE, CLUES = range(5)
+_MOST_KNOWN = 24
+
+
+class Correction(torch.nn.Module):
+    """A linear function of the clues, in units of the error that the interval expects.
+
+    Its weights are a part for all forecasts, one for each step and one for each series of a
+    decision. They start at zero, so that training starts from the accurate forecast.
+    """
+
+    def __init__(self, targets: int, members: int, horizon: int, clues: int) -> None:
+        super().__init__()
+        self.shape = [targets, members, horizon, clues]
+
+        def zeros(*shape: int) -> torch.nn.Parameter:
+            return torch.nn.Parameter(torch.zeros(targets, *shape, dtype=torch.float64))
+
+        # Levels are apart from slopes so that each gets a step size of its own.
+        self.level, self.slopes = zeros(1, 1), zeros(1, 1, clues)
+        self.step_levels, self.step_slopes = zeros(1, horizon), zeros(1, horizon, clues)
+        self.member_levels = zeros(members)
+
+    def learn_details(self, is_on: bool) -> None:
+        """Let training move the slopes and the steps' own levels, or only the margins."""
+        for weights in (self.slopes, self.step_slopes, self.step_levels):
+            weights.requires_grad_(is_on)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        """From samples × targets × series × horizon × features to the same without features."""
+        places = features[:, 0, :, 0, PLACE].long()
+        own = (self.member_levels[:, places] * (places >= 0)).transpose(0, 1)[..., None]
+        shift = self.level + self.step_levels + own
+        shift = shift + (features[..., CLUES:] * (self.slopes + self.step_slopes)).sum(dim=-1)
+        moved = features[..., ACCURATE] + features[..., ERROR] * shift
+        return torch.where(features[..., HAS_FLOOR] > 0, moved.clamp(min=0), moved)
+
+
+def features_of(
+    forecasts: pl.DataFrame, names: list[str], places: np.ndarray, fitted: "Fitted", at: "Placed"
+) -> np.ndarray:
+    """Return origins × targets × horizon × features, for accurate `forecasts` of some targets."""
+    options, count = fitted.options, len(at.origins)
+    chosen = [options.layout.targets.index(name) for name in names]
+    accurate, lowest, highest = (
+        forecasts.select(pl.col(name + end) for name in names)
+        .to_numpy()
+        .reshape(count, options.horizon, len(names))
+        .transpose(0, 2, 1)
+        for end in ("", "_min", "_max")
+    )
+    error = (highest - accurate) / NormalDist().inv_cdf((1 + options.level) / 2)
+    has_floor = (lowest >= 0) & (fitted.intervals.floors[chosen] == 0)[:, None]
+    place = np.broadcast_to(places[:, None, None], accurate.shape)
+
+    parts = [_context(fitted, at, part) for part in fitted.method.parts(at.data, at.origins)]
+    rivals, others = (np.concatenate(each)[:, chosen] for each in zip(*parts, strict=True))
+    padded = np.pad(accurate, [(0, 0), (0, 0), (1, 1)], mode="edge")
+    neighbours = np.stack([padded[..., :-2], padded[..., 2:]], axis=-1)
+    distances = np.concatenate([rivals, neighbours], axis=-1) - accurate[..., None]
+    distances /= np.where(error > 0, error, np.inf)[..., None]
+    leading = np.stack([accurate, error, has_floor, place], axis=-1)
+    return np.concatenate([leading, 3 * np.tanh(distances / 3), others], axis=-1)
+
+
+def _context(fitted: "Fitted", at: "Placed", part: slice) -> tuple[np.ndarray, np.ndarray]:
+    """Return the simple forecasts, and the known columns and calendar, over the horizon."""
+    windows = Windows.at(at.data, at.origins[part], fitted.task)
+    simple = windows.scaler.inverse(windows.baselines.reshape(len(windows.baselines), -1))
+    angles = 2 * np.pi * windows.phases
+    others = [windows.known.numbers[..., :_MOST_KNOWN], np.sin(angles), np.cos(angles)]
+    steps = at.steps[part, None, :, None]
+
+    def over_horizon(array: np.ndarray) -> np.ndarray:
+        by_target = array.reshape(len(steps), len(array) // len(steps), *array.shape[1:])
+        return np.take_along_axis(by_target, steps, axis=2)
+
+    simple = simple.reshape(windows.baselines.shape).transpose(0, 2, 1)
+    return over_horizon(simple), over_horizon(np.concatenate(others, axis=-1))

@@ -1,0 +1,40 @@
+"""The decisions that SQL and the command line can name."""
+
+import inspect
+from collections.abc import Callable
+from numbers import Real
+
+from plancast.decision import Decision
+from plancast.errors import ModelError
+from plancast.problems.newsvendor import newsvendor
+
+# Each takes `shape` and `forecast`, and numbers for the rest.
+_DECISIONS: dict[str, Callable[..., Decision]] = {"newsvendor": newsvendor}
+
+
+def ready_made(
+    name: str, shape: int | tuple[int, ...], forecast: str, /, **parameters: object
+) -> Decision:
+    """Build a decision from its name and numbers, for a forecast of this shape and name.
+
+    Examples
+    --------
+    >>> ready_made("newsvendor", (7,), "units", shortage=9, surplus=1)
+    Decision(policy=['order'], forecast=['units'])
+    """
+    if name not in _DECISIONS:
+        raise ModelError(f"There is no decision {name!r}. Choose from {', '.join(_DECISIONS)}.")
+    build = _DECISIONS[name]
+    taken = {
+        key: each.default is each.empty
+        for key, each in inspect.signature(build).parameters.items()
+        if key not in ("shape", "forecast") and each.kind is not each.VAR_KEYWORD
+    }
+    for key, value in parameters.items():
+        if key not in taken:
+            raise ModelError(f"{name} has no parameter {key!r}. It takes {', '.join(taken)}.")
+        if not isinstance(value, Real) or not abs(float(value)) < float("inf"):
+            raise ModelError(f"{key} of {name} is {value!r}. Give a number.")
+    if missing := [key for key, is_needed in taken.items() if is_needed and key not in parameters]:
+        raise ModelError(f"{name} needs {' and '.join(missing)}. Give a number for each.")
+    return build(shape=shape, forecast=forecast, **parameters)
