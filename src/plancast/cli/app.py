@@ -10,8 +10,11 @@ from cyclopts import App, CycloptsError, Parameter
 from plancast.cli.forecast import forecast
 from plancast.cli.impute import impute
 from plancast.cli.outputs import say
+from plancast.cli.sql import sql
 from plancast.cli.study import rescore, study
+from plancast.cli.watch import watch
 from plancast.errors import PlancastError
+from plancast.sql.passwords import without_passwords
 
 app = App(
     name="plancast",
@@ -23,6 +26,8 @@ app.command(forecast)
 app.command(impute)
 app.command(study)
 app.command(rescore)
+app.command(sql)
+app.command(watch)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,10 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
-        say(f"plancast: {error} See --help.")
+        say(without_passwords(f"plancast: {error} See --help."))
         return 2
     except PlancastError as error:
-        say(f"plancast: {_with_flags(str(error))}")
+        say(f"plancast: {_with_flags(without_passwords(str(error)))}")
         return 1
     except BrokenPipeError:  # the reader has had enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

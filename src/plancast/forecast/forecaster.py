@@ -11,6 +11,7 @@ import polars as pl
 
 from plancast import storage
 from plancast.errors import ModelError
+from plancast.forecast import updating
 from plancast.forecast.backtests import Backtest
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.future import continued, next_origins, with_future
@@ -175,10 +176,29 @@ class Forecaster:
             from plancast.forecast.cost_training import fit_for
 
             self._fitted = fit_for(decision, panel, self.options)
-        starts = np.maximum(panel.starts, panel.ends - 2 * self._fitted.task.memory)
-        recent = panel.between(starts, panel.bounds[1:])
-        self._history = recent.to_table().filter(recent.present).select(self._fitted.columns)
+        self._history = updating.recent_rows(panel, self._fitted)
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
+        return self
+
+    def update(self, rows: Any) -> Any:
+        """Take new rows without refitting, so that `predict` continues from them.
+
+        A series' first observation for a time stands, and repeats are left out. A late one fills
+        its gap, unless it is older than the kept rows. Rows with an empty target give known values.
+
+        Returns
+        -------
+        table
+            For each new observation, the columns of `backtest` and `<target>_anomaly`: whether it
+            lies outside the interval that the rows before it gave.
+        """
+        self._history, verdicts = updating.update(self._history, to_polars(rows), self.fitted)
+        return like(verdicts, rows)
+
+    def finetune(self, table: Any) -> Self:
+        """Train on briefly, on the kept rows and `table`. All that was chosen or sized stays."""
+        panel, self._fitted = updating.fine_tuned(self._history, to_polars(table), self.fitted)
+        self._history = updating.recent_rows(panel, self._fitted)
         return self
 
     def predict(self, history: Any = None, future: Any = None) -> Any:

@@ -1,0 +1,48 @@
+"""Open SQLite, DuckDB and PostgreSQL so that all three behave alike."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from plancast.errors import DataError, require
+
+LOCK_SECONDS = 30  # how long to wait for another process that has a file database
+
+DIALECTS = {"sqlite": "sqlite", "duckdb": "duckdb", "postgresql": "postgres"}
+"""What sqlglot calls each of SQLAlchemy's databases."""
+
+
+def parse_url(text: str) -> sa.URL:
+    """Read a database URL. No message repeats it, since it may hold a password."""
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is not None and url.drivername in ("postgres", "postgresql"):
+        url = url.set(drivername="postgresql+psycopg")
+    if url is None or url.get_backend_name() not in DIALECTS or "@" in (url.host or ""):
+        raise DataError(
+            "The database URL cannot be read. Give sqlite:///FILE, duckdb:///FILE or "
+            "postgresql://USER@HOST/NAME, with any @ in a password written as %40."
+        )
+    return url
+
+
+def create_engine(url: sa.URL) -> sa.Engine:
+    """Return an engine with one connection, whose transactions see one state and cover DDL."""
+    options: dict[str, Any] = {}
+    if url.get_backend_name() == "sqlite":
+        # The driver would leave CREATE and DROP outside transactions, so `Database` begins them.
+        options["connect_args"] = {"isolation_level": None, "timeout": LOCK_SECONDS}
+    elif url.get_backend_name() == "duckdb":
+        require("duckdb_engine", "duckdb")
+    else:
+        require("psycopg", "postgresql")
+        options["isolation_level"] = "REPEATABLE READ"
+    try:
+        return sa.create_engine(url, poolclass=sa.StaticPool, hide_parameters=True, **options)
+    except (sa.exc.ArgumentError, ImportError, ValueError):
+        raise DataError(
+            f"This URL does not suit the driver {url.drivername}. Give sqlite:///FILE (with four "
+            "slashes before an absolute path), duckdb:///FILE or postgresql://USER@HOST/NAME."
+        ) from None

@@ -1,0 +1,124 @@
+"""Run a statement that joins a model.
+
+The forecasts go into a temporary table that takes the model's place, and the database does the
+rest: filters, further joins, sums, and the writing of tables.
+"""
+
+import uuid
+
+import polars as pl
+import sqlglot
+from sqlglot import exp
+
+from plancast.errors import ModelError
+from plancast.forecast.fitted import Fitted
+from plancast.forecast.options import CUTOFF
+from plancast.sql.database import Database
+from plancast.sql.places import ADDED, LATEST, PLACE, STEP, Places
+from plancast.sql.selects import ModelSelect, text_of, visible_queries
+from plancast.sql.store import Store
+
+
+def run_joined(database: Database, store: Store, statement: str) -> pl.DataFrame:
+    """Return the rows of `statement`, if it has any."""
+    try:
+        tree = sqlglot.parse_one(statement, read=database.dialect)
+    except sqlglot.ParseError as error:
+        at = error.errors[0]["highlight"] if error.errors else statement
+        raise ModelError(
+            f"The statement is unclear at {at!r}. Write SELECT ... FROM table JOIN model WHERE ..."
+        ) from None
+    if isinstance(tree, exp.Create) and tree.kind != "TABLE":
+        raise ModelError("A view cannot join a model. Use CREATE OR REPLACE TABLE.")
+
+    with database.transaction():
+        models, temporary = set(store.names()), []
+        while join := _next_join(tree, models):
+            fitted = store.load(join.this.name.lower()).fitted
+            temporary += _stand_in(database, ModelSelect(join, fitted.options.layout), fitted)
+        if isinstance(tree, exp.Create) and tree.args.get("replace"):  # which only DuckDB knows
+            tree.set("replace", False)
+            table = tree.this.find(exp.Table)
+            database.run(f"DROP TABLE IF EXISTS {text_of(table, database.dialect)}")
+        result = database.run(text_of(tree, database.dialect))
+        for name in temporary:
+            database.run(f"DROP TABLE {name}")
+    return result
+
+
+def _next_join(tree: exp.Expr, models: set[str]) -> exp.Join | None:
+    """Return a join of a model whose history depends on no other such join."""
+
+    def joins_in(node: exp.Expr) -> list[exp.Join]:
+        return [
+            join
+            for join in node.find_all(exp.Join)
+            if isinstance(join.this, exp.Table) and not join.this.db
+            if join.this.name.lower() in models - {q.alias.lower() for q in visible_queries(join)}
+        ]
+
+    for join in joins_in(tree):
+        select = join.parent
+        if not isinstance(select, exp.Select):
+            raise ModelError("A model is joined outside a SELECT, or in brackets. Use a subquery.")
+        if sum(other.parent is select for other in joins_in(select)) > 1:
+            raise ModelError("One SELECT joins two models. Join each in a subquery of its own.")
+        if not any(map(joins_in, [select.args["from_"], *visible_queries(select)])):
+            return join
+    return None
+
+
+def _stand_in(database: Database, select: ModelSelect, fitted: Fitted) -> list[str]:
+    """Put temporary tables in the place of the model, and return their names."""
+    dialect, quote = database.dialect, database.quote
+    links, forecasts = (f"plancast_{uuid.uuid4().hex}" for _ in range(2))
+    prefix, source = select.with_clause(dialect), text_of(select.source, dialect)
+    alias, layout = text_of(select.alias, dialect), fitted.options.layout
+
+    history = database.run(f"{prefix} SELECT * FROM {source}", plain=True)
+    select.resolve_latest()
+    places = Places(history, fitted, past=not select.wants_only_the_future())
+
+    # Made from the table itself, so that keys and times keep their types, whatever those are.
+    numbers = ", ".join(f"CAST(0 AS BIGINT) AS {name}" for name in (PLACE, STEP, ADDED))
+    columns = f"*, {quote(layout.time)} AS {LATEST}, {numbers}"
+    _fill(database, links, f"{prefix} SELECT {columns} FROM {source}", places.links())
+    same = " AND ".join(
+        f"{links}.{quote(name)} {_equals(history[name], dialect)} {alias}.{quote(name)}"
+        for name in (*layout.by, layout.time)
+    )
+    extended = (
+        f"(SELECT {alias}.*, {LATEST}, {PLACE}, {STEP}, {ADDED} FROM {source} "
+        f"JOIN {links} ON {same} AND {ADDED} = 0 "
+        f"UNION ALL SELECT * FROM {links} WHERE {ADDED} = 1) AS {alias}"
+    )
+
+    condition = text_of(select.filter_of_places(places.fixed), dialect)
+    wanted = database.run(f"{prefix} SELECT DISTINCT {PLACE} FROM {extended} WHERE {condition}")
+    rows = places.forecasts(wanted[PLACE].cast(pl.Int64).to_numpy())
+    like = {name: quote(name) for name in (*layout.by, layout.time)} | {CUTOFF: quote(layout.time)}
+    columns = ", ".join(f"{like.get(c.name) or _empty(c)} AS {quote(c.name)}" for c in rows)
+    _fill(database, forecasts, f"SELECT {columns} FROM {links}", rows)
+
+    select.resolve_columns(history.columns, [name for name in rows.columns if name != PLACE])
+    select.read_from(extended, forecasts)
+    return [links, forecasts]
+
+
+def _fill(database: Database, name: str, like: str, rows: pl.DataFrame) -> None:
+    database.run(f"CREATE TEMPORARY TABLE {name} AS {like} LIMIT 0")
+    database.insert(name, rows)
+    if database.dialect == "postgres":  # or it takes the table to be tiny, and joins in a loop
+        database.run(f"ANALYZE {name}")
+
+
+def _equals(key: pl.Series, dialect: str) -> str:
+    """An empty key names a series too. Plain equality is kept where it will do: it joins faster."""
+    if not key.has_nulls():
+        return "="
+    return "IS" if dialect == "sqlite" else "IS NOT DISTINCT FROM"
+
+
+def _empty(column: pl.Series) -> str:
+    kind = "BIGINT" if column.dtype.is_integer() else "DOUBLE PRECISION"
+    return f"CAST(NULL AS {'BOOLEAN' if column.dtype == pl.Boolean else kind})"

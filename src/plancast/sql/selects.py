@@ -1,0 +1,183 @@
+"""Read and rewrite a SELECT that joins a model."""
+
+from collections.abc import Iterable
+
+import sqlglot
+from sqlglot import exp
+
+from plancast.errors import ModelError
+from plancast.forecast.layout import Layout
+from plancast.sql.places import LATEST, PLACE, STEP
+
+_COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
+_UNREPEATABLE = (exp.Query, exp.Rand, exp.Anonymous)  # these may read anything, or differ each time
+
+
+def text_of(node: exp.Expr, dialect: str) -> str:
+    """Write `node` as SQL, and refuse where any of its meaning would be lost."""
+    try:
+        return node.sql(dialect, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+    except sqlglot.UnsupportedError as error:
+        raise ModelError(
+            f"This cannot be combined with a model: {error}. Move it into a view."
+        ) from None
+
+
+def visible_queries(node: exp.Expr | None) -> list[exp.CTE]:
+    """Return the WITH queries that `node` can name, outermost first."""
+    queries: list[exp.CTE] = []
+    child = None
+    while node is not None:
+        if isinstance(node, exp.With):
+            queries[:0] = node.expressions[: child.index if child else 0]
+        elif (clause := node.args.get("with_")) and clause is not child:
+            queries[:0] = clause.expressions
+        child, node = node, node.parent
+    return queries
+
+
+class ModelSelect:
+    """`SELECT ... FROM source JOIN model ...`, which is changed in place.
+
+    Attributes
+    ----------
+    source, alias
+        What follows FROM, and the name by which the statement knows it.
+    """
+
+    def __init__(self, join: exp.Join, layout: Layout) -> None:
+        if join.side or join.method or join.args.get("using") or join.kind in ("SEMI", "ANTI"):
+            raise ModelError(
+                "A model is joined on its own series and times. Write a plain JOIN, without "
+                "LEFT, NATURAL or USING."
+            )
+        assert isinstance(join.parent, exp.Select)
+        self._join, self._select, self._layout = join, join.parent, layout
+        self.source: exp.Expr = self._select.args["from_"].this
+        if not self.source.alias_or_name:
+            self.source.set("alias", exp.TableAlias(this=exp.to_identifier("plancast_source")))
+        self.alias, self._model = _name_of(self.source), _name_of(join.this)
+
+    def with_clause(self, dialect: str) -> str:
+        """Return the WITH clause that a query needs in order to read the source."""
+        queries = visible_queries(self._select)
+        if not queries:
+            return ""
+        is_recursive = any(query.parent and query.parent.args.get("recursive") for query in queries)
+        clause = exp.With(expressions=[query.copy() for query in queries], recursive=is_recursive)
+        return text_of(clause, dialect)
+
+    def resolve_latest(self) -> None:
+        """Turn LATEST into a column. A time is compared with it in steps, whatever its type."""
+        for column in self._columns(self._select):
+            if column.table or column.this.quoted or column.name.upper() != "LATEST":
+                continue
+            parent = column.parent
+            sides = [parent.left, parent.right] if isinstance(parent, _COMPARISONS) else []
+            if times := [side for side in sides if self._is_one_of(side, [self._layout.time])]:
+                times[0].replace(_column(STEP, self.alias))
+                column.replace(exp.Literal.number(0))
+            else:
+                latest = _column(LATEST, self.alias)
+                column.replace(latest.as_("latest") if parent is self._select else latest)
+
+    def wants_only_the_future(self) -> bool:
+        """Return whether the filter demands `time > LATEST`, so that the past can be skipped."""
+        step, zero = _column(STEP, self.alias), exp.Literal.number(0)
+        return any(each in (step > zero, zero < step) for each in self._conditions())
+
+    def filter_of_places(self, fixed: list[str]) -> exp.Expr:
+        """Return the part of the filter that can be decided before anything is forecast."""
+        layout, decided = self._layout, []
+        names = [*layout.by, layout.time, *fixed, LATEST, STEP]
+        for condition in (each.copy() for each in self._conditions()):
+            columns = list(condition.find_all(exp.Column))
+            if condition.find(*_UNREPEATABLE) or not all(
+                self._is_one_of(c, names) for c in columns
+            ):
+                continue
+            if layout.frequency and any(self._is_rounded_time(column) for column in columns):
+                continue
+            for column in columns:
+                column.set("table", self.alias.copy())
+            decided.append(condition)
+        return exp.and_(exp.true(), *decided)
+
+    def resolve_columns(self, source: list[str], model: list[str]) -> None:
+        """Give bare keys and times to the model, and spell out `*` without the working columns."""
+        spelling = {name.lower(): name for name in model}
+        shared = {name.lower() for name in (*self._layout.by, self._layout.time)}
+        aliases = {each.alias.lower() for each in self._select.expressions}
+        for column in self._columns(self._select):
+            name = column.name.lower()
+            clause = column.find_ancestor(exp.Order, exp.Group, exp.Having, exp.Select)
+            is_alias = name in aliases and clause is not None and clause.parent is self._select
+            is_bare_key = not column.table and name in shared and not is_alias
+            if is_bare_key or (_belongs(column, self._model) and name in spelling):
+                column.replace(_column(spelling[name], self._model))  # quoted, as `order` must be
+
+        ours = [_column(name, self._model) for name in model]
+        theirs = [_column(name, self.alias) for name in source]
+        joined = [each.this for each in self._select.args["joins"] if each is not self._join]
+        listed: list[exp.Expr] = []
+        for each in self._select.expressions:
+            star = each if isinstance(each, exp.Star) else each.this
+            if not isinstance(star, exp.Star) or not isinstance(each, exp.Star | exp.Column):
+                listed.append(each)
+            elif any(star.args.values()):
+                raise ModelError("Beside a model, * takes no EXCLUDE or REPLACE. Name the columns.")
+            elif each is star:
+                listed += [*ours, *(c for c in theirs if c.name.lower() not in spelling)]
+                listed += [exp.Column(this=exp.Star(), table=_name_of(other)) for other in joined]
+            else:
+                is_ours, is_theirs = _belongs(each, self._model), _belongs(each, self.alias)
+                listed += ours if is_ours else theirs if is_theirs else [each]
+        self._select.set("expressions", [each.copy() for each in listed])
+
+    def read_from(self, source: str, forecasts: str) -> None:
+        """Put SQL in the place of the source, and a table in the place of the model."""
+        self.source.replace(exp.Var(this=source))
+        same_place = _column(PLACE, self._model).eq(_column(PLACE, self.alias))
+        self._join.set("this", exp.table_(forecasts, alias=self._model.copy()))
+        self._join.set("on", exp.and_(same_place, self._join.args.get("on")))
+        self._join.set("kind", None)
+
+    def _columns(self, node: exp.Expr) -> list[exp.Column]:
+        """Return the named columns that are the SELECT's own, not a subquery's."""
+        columns = node.find_all(exp.Column)
+        return [each for each in columns if each.parent_select is self._select and not each.is_star]
+
+    def _conditions(self) -> list[exp.Expr]:
+        """Return conditions that every row of the result meets in the source."""
+        if any(join.side in ("RIGHT", "FULL") for join in self._select.args["joins"]):
+            return []
+        where = self._select.args.get("where")
+        waiting, conditions = [where and where.this, self._join.args.get("on")], []
+        while waiting:
+            if (each := waiting.pop()) and isinstance(each := each.unnest(), exp.And):
+                waiting += [each.left, each.right]
+            elif each:
+                conditions.append(each)
+        return conditions
+
+    def _is_one_of(self, node: exp.Expr, names: Iterable[str]) -> bool:
+        """Return whether `node` is a column of the source or the model with one of `names`."""
+        if not isinstance(node, exp.Column):
+            return False
+        is_near = not node.table or _belongs(node, self.alias) or _belongs(node, self._model)
+        return is_near and node.name.lower() in {name.lower() for name in names}
+
+    def _is_rounded_time(self, column: exp.Column) -> bool:
+        return self._is_one_of(column, [self._layout.time]) and not _belongs(column, self.alias)
+
+
+def _name_of(table: exp.Expr) -> exp.Identifier:
+    return (table.args.get("alias") or table).this.copy()
+
+
+def _column(name: str, table: exp.Identifier) -> exp.Column:
+    return exp.Column(this=exp.to_identifier(name, quoted=True), table=table.copy())
+
+
+def _belongs(column: exp.Expr, table: exp.Identifier) -> bool:
+    return column.text("table").lower() == table.name.lower()

@@ -1,0 +1,103 @@
+"""Models as rows of a table in the database that they were trained on."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from plancast import storage
+from plancast.errors import ModelError
+from plancast.sql.database import Database
+
+if TYPE_CHECKING:
+    from plancast.forecast import Forecaster
+
+_MODELS = sa.Table(
+    "plancast_models",
+    sa.MetaData(),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("trained_at", sa.Text, nullable=False),
+    sa.Column("query", sa.Text, nullable=False),
+    sa.Column("options", sa.Text, nullable=False),
+    sa.Column("decision", sa.Text),
+    sa.Column("model", sa.LargeBinary, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What CREATE MODEL said, and so what RETRAIN does again. See `Command`."""
+
+    query: str
+    options: dict[str, Any]
+    decision: tuple[str, dict[str, Any]] | None
+
+
+class Store:
+    """The table `plancast_models`, which is made when the first model is."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def names(self) -> list[str]:
+        """Return the models' names, which are in lower case."""
+        return [row.name for row in self._rows(sa.select(_MODELS.c.name).order_by("name"))]
+
+    def listing(self) -> pl.DataFrame:
+        """Return all that is stored but the models themselves."""
+        columns = [column for column in _MODELS.c if column.name != "model"]
+        rows = [tuple(row) for row in self._rows(sa.select(*columns).order_by("name"))]
+        return pl.DataFrame(rows, {column.name: pl.String for column in columns}, orient="row")
+
+    def recipe(self, name: str) -> Recipe:
+        """Return how a model is trained."""
+        query, options, decision = self._row(name, "query", "options", "decision")
+        return Recipe(query, json.loads(options), decision and tuple(json.loads(decision)))
+
+    def load(self, name: str) -> "Forecaster":
+        """Return a model. Reading it runs no code."""
+        from plancast.forecast import Forecaster
+
+        kind, tree = storage.from_bytes(bytes(self._row(name, "model")[0]), f"The model {name!r}")
+        if kind != "forecaster":
+            raise ModelError(f"The model {name!r} is a {kind!r}, not a forecaster. Retrain it.")
+        return Forecaster.from_tree(tree)
+
+    def save(self, name: str, recipe: Recipe, forecaster: "Forecaster") -> None:
+        """Store a model in place of any of that name."""
+        row = {
+            "name": name,
+            "trained_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z",
+            "query": recipe.query,
+            "options": json.dumps(recipe.options, ensure_ascii=False),
+            "decision": recipe.decision and json.dumps(recipe.decision),
+            "model": storage.to_bytes("forecaster", forecaster.to_tree()),
+        }
+        with self._database.transaction(writes=True) as connection:
+            _MODELS.create(connection, checkfirst=True)
+            self.drop(name)
+            connection.execute(_MODELS.insert(), row)
+
+    def drop(self, name: str) -> None:
+        """Delete a model."""
+        with self._database.transaction(writes=True) as connection:
+            connection.execute(_MODELS.delete().where(_MODELS.c.name == name))
+
+    def require(self, name: str) -> None:
+        """Refuse a name that is no model's."""
+        if name not in (names := self.names()):
+            cure = f"Choose from {', '.join(names)}" if names else "Make one with CREATE MODEL"
+            raise ModelError(f"There is no model {name!r}. {cure}.")
+
+    def _row(self, name: str, *columns: str) -> Any:
+        with self._database.transaction():
+            self.require(name)
+            wanted = sa.select(*(_MODELS.c[column] for column in columns))
+            return self._rows(wanted.where(_MODELS.c.name == name))[0]
+
+    def _rows(self, query: Any) -> list[Any]:
+        with self._database.transaction() as connection:
+            return list(connection.execute(query)) if self._database.has_table(_MODELS.name) else []

@@ -1,0 +1,135 @@
+"""`Watch`: new rows in; verdicts and forecasts out, in tables."""
+
+import io
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import sqlalchemy as sa
+
+from plancast.errors import DataError, ModelError
+from plancast.forecast import updating
+from plancast.forecast.future import missing_known, unchecked_origins
+from plancast.forecast.panel import Panel
+from plancast.sql.lines import read_batches
+from plancast.sql.session import Session
+from plancast.tables.frames import to_polars
+
+_WATCHES = sa.Table(
+    "plancast_watches",
+    sa.MetaData(),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("history", sa.LargeBinary, nullable=False),
+)
+
+
+class Watch:
+    """Judge a stream with a stored model, into the tables `<into>_flags` and `<into>_forecasts`.
+
+    Its whole state is each series' last rows, which are kept in the database and change in the
+    same transaction as those tables. A new `Watch` therefore goes on where any earlier one ended.
+
+    Parameters
+    ----------
+    model
+        The name of a model in the session's database.
+    into
+        The name of the watch; by default the model's.
+
+    Examples
+    --------
+    >>> watch = Watch(connect("sqlite:///shop.db"), "demand")  # doctest: +SKIP
+    >>> watch.take({"day": ["2024-05-06"], "units": [31]})  # doctest: +SKIP
+    """
+
+    def __init__(self, session: Session, model: str, into: str | None = None) -> None:
+        self._database, self._model = session.database, model.lower()
+        self._name = (into or model).lower()
+        self._flags, self._forecasts = f"{self._name}_flags", f"{self._name}_forecasts"
+        self._query = session.store.recipe(self._model).query
+        self.forecaster = session.model(model)
+        if self.forecaster.options.layout.aggregate:
+            raise ModelError(
+                f"{model!r} merges rows with aggregate, and a stream cannot tell when a period is "
+                "whole. Train it on a query that merges the rows of finished periods."
+            )
+
+    def take(self, rows: Any) -> pl.DataFrame:
+        """Record new rows, wholly or not at all, and return their verdicts.
+
+        Late and repeated rows follow the rules of `Forecaster.update`.
+        """
+        database = self._database
+        with database.transaction(writes=True) as connection:
+            saved = self._saved_history(connection)
+            before = self.forecaster.history if saved is None else saved
+            history, verdicts = updating.update(before, to_polars(rows), self.forecaster.fitted)
+            if saved is not None and verdicts.is_empty() and history.equals(saved):
+                return verdicts
+            forecasts = self._next_forecasts(history)
+            for name, table in ((self._flags, verdicts), (self._forecasts, forecasts)):
+                if not database.has_table(name):
+                    database.create(name, table)
+                elif saved is None:
+                    raise DataError(
+                        f"There is a table {name!r} that this watch did not make. Drop it, or "
+                        "name the watch otherwise with into=."
+                    )
+            database.insert(self._flags, verdicts)
+            database.run(f"DELETE FROM {database.quote(self._forecasts)}")
+            database.insert(self._forecasts, forecasts)
+            self._save_history(connection, history)
+        return verdicts
+
+    def catch_up(self, query: str | None = None) -> pl.DataFrame:
+        """`take` the rows of a query: by default, the one that the model was trained on."""
+        return self.take(self._database.run(query or self._query, plain=True))
+
+    def follow(self, query: str | None = None, seconds: float = 5) -> Iterator[pl.DataFrame]:
+        """Yield the result of `catch_up` for ever, with a pause of `seconds` after each."""
+        if not 0 <= seconds < float("inf"):
+            raise ModelError(f"The pause is {seconds} seconds. Give zero or more.")
+        while True:
+            yield self.catch_up(query)
+            self._database.release()
+            time.sleep(seconds)
+
+    def read(self, stream: io.BufferedIOBase) -> Iterator[pl.DataFrame]:
+        """`take` JSON lines as they arrive, and yield their verdicts, until the stream ends."""
+        fitted = self.forecaster.fitted
+        self._database.release()
+        for rows in read_batches(stream, fitted.columns, fitted.options.layout.names):
+            yield self.take(rows)
+            self._database.release()
+
+    def _next_forecasts(self, history: pl.DataFrame) -> pl.DataFrame:
+        """A series whose known columns have not arrived yet waits, and holds up no other."""
+        fitted = self.forecaster.fitted
+        panel = Panel.from_table(history, fitted.options.layout, fitted.calendar)
+        origins = unchecked_origins(panel, fitted)
+        series, waiting = np.arange(panel.count), list(missing_known(panel, origins, fitted))
+        table = (fitted.plan if fitted.planner else fitted.forecast)(panel, series, origins)
+        return table.filter(~np.isin(series, waiting).repeat(fitted.options.horizon))
+
+    def _saved_history(self, connection: sa.Connection) -> pl.DataFrame | None:
+        _WATCHES.create(connection, checkfirst=True)
+        row = connection.execute(_WATCHES.select().where(_WATCHES.c.name == self._name)).first()
+        # Dropping both its tables starts the watch afresh.
+        if row is None or not any(map(self._database.has_table, [self._flags, self._forecasts])):
+            return None
+        history = pl.read_parquet(io.BytesIO(row.history))
+        if row.model != self._model or set(self.forecaster.history.columns) - set(history.columns):
+            raise DataError(
+                f"The watch {self._name!r} began with another model, or with other columns. Name "
+                f"a new one with into=, or drop {self._flags} and {self._forecasts}."
+            )
+        return history
+
+    def _save_history(self, connection: sa.Connection, history: pl.DataFrame) -> None:
+        history.write_parquet(content := io.BytesIO())
+        row = {"name": self._name, "model": self._model, "history": content.getvalue()}
+        connection.execute(_WATCHES.delete().where(_WATCHES.c.name == self._name))
+        connection.execute(_WATCHES.insert(), row)
