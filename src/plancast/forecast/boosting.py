@@ -66,12 +66,13 @@ class Boosting(Method):
     def to_tree(self) -> dict[str, Any]:
         """See `Method.to_tree`."""
         text = self._booster.model_to_string() if self._booster else ""
-        return {"weights": self._weights, "trees": np.frombuffer(text.encode(), np.uint8)}
+        trees = np.frombuffer(text.encode(), np.uint8)
+        return {"weights": self._weights, "trees": trees, "rounds": self._rounds}
 
     def restore(self, tree: dict[str, Any]) -> None:
         """See `Method.restore`."""
         text = tree["trees"].tobytes().decode()
-        self._weights = tree["weights"]
+        self._weights, self._rounds = tree["weights"], tree["rounds"]
         self._booster = lightgbm.Booster(model_str=text) if text else None
 
     @property

@@ -73,12 +73,14 @@ class Mixer(Method):
 
     def to_tree(self) -> dict[str, Any]:
         """See `Method.to_tree`."""
-        return {"shape": asdict(self.shape), "weights": training.weights_of(self.network)}
+        weights = training.weights_of(self.network)
+        return {"shape": asdict(self.shape), "weights": weights, "refit_steps": self._refit_steps}
 
     def restore(self, tree: dict[str, Any]) -> None:
         """See `Method.restore`."""
         self._build(Shape(**tree["shape"]))
         training.set_weights(self.network, tree["weights"])
+        self._refit_steps = tree["refit_steps"]
 
     def _build(self, shape: Shape) -> None:
         self.shape, self.device = shape, training.choose_device(self.task.device)
