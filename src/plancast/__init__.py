@@ -6,7 +6,7 @@ from plancast.errors import PlancastError
 from plancast.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from plancast import embed, losses, problems
+    from plancast import embed, losses, problems, report
     from plancast.decision import Actual, Decision, Forecast, Known, Policy
     from plancast.forecast import Forecaster, impute
     from plancast.loading import load
@@ -27,6 +27,7 @@ __all__ = [
     "load",
     "losses",
     "problems",
+    "report",
 ]
 
 # Names load on first use, so that solving does not wait for torch, nor forecasting for CVXPY.
@@ -40,6 +41,7 @@ __getattr__ = lazy_names(
         "losses": [],
         "model": ["Model", "Predictor"],
         "problems": [],
+        "report": [],
     },
 )
 

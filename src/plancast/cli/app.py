@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from plancast.cli.forecast import forecast
 from plancast.cli.impute import impute
 from plancast.cli.outputs import say
+from plancast.cli.planning import backtest, describe, plan, train
 from plancast.cli.sql import sql
 from plancast.cli.study import rescore, study
 from plancast.cli.watch import watch
@@ -23,6 +24,10 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 app.command(forecast)
+app.command(train)
+app.command(plan)
+app.command(backtest)
+app.command(describe)
 app.command(impute)
 app.command(study)
 app.command(rescore)

@@ -2,30 +2,17 @@
 
 from pathlib import Path
 
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, Names, capacity_from
+from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File
+from plancast.cli.learning import Learning
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
 def forecast(
-    file: Path,
+    file: File,
     /,
     *,
     columns: Columns,
-    horizon: int,
-    model: str = "auto",
-    known: Names = (),
-    static: Names = (),
-    level: float = 0.9,
-    gap: int = 0,
-    window: int | None = None,
-    season: int | None = None,
-    frequency: str | None = None,
-    impute: str | None = None,
-    max_gap: str | None = None,
-    capacity: str | None = None,
-    steps: int | None = None,
-    seed: int = 0,
-    threads: int | None = None,
+    learning: Learning,
     out: Out = None,
     save: Path | None = None,
     dialect: DialectOptions = AS_SAVED,
@@ -34,65 +21,12 @@ def forecast(
 
     Parameters
     ----------
-    file
-        A CSV, Excel or Parquet file.
-    horizon
-        How many steps to forecast.
-    model
-        auto, mixer, boosting, lstm, ets, theta, seasonal-naive or naive.
-    known
-        Columns that are known ahead, as A,B. Rows with an empty target give their future.
-    static
-        Columns that are fixed for each series.
-    level
-        The share of outcomes that the intervals should enclose.
-    gap
-        The steps between the last observation and the first forecast.
-    window
-        How many past steps a learned model reads.
-    season
-        The steps in a season; 1 for none. Inferred by default.
-    frequency
-        Round times down to this, such as 1h or 1d, instead of inferring it.
-    impute
-        How lstm fills gaps: kalman, capacity or holt-winters.
-    max_gap
-        The longest gap that lstm fills: steps, or a duration such as 48h.
-    capacity
-        For --impute capacity: a number, a column, or north=120,south=80.
-    steps
-        A network's training budget, in batches.
-    seed
-        Fixes the result.
-    threads
-        How many threads to use.
     save
         A file for the fitted model, which plancast.load opens.
     """
-    from plancast.forecast import Forecaster
-
     check_outputs([file], out, save)
-    rated = capacity_from(capacity)
-    data = columns.read(file, dialect, [*known, *static], rated)
-    forecaster = Forecaster(
-        **columns.options(data),
-        horizon=horizon,
-        model=model,
-        known=known,
-        static=static,
-        level=level,
-        gap=gap,
-        window=window,
-        season=season,
-        frequency=int(frequency) if frequency and frequency.isdecimal() else frequency,
-        impute=impute,
-        max_gap=max_gap,
-        capacity=rated,
-        steps=steps,
-        seed=seed,
-        threads=threads,
-    ).fit(data.table)
-    say(forecaster)
+    forecaster, table = learning.prepare(file, columns, dialect)
+    say(forecaster.fit(table))
     if save:
         forecaster.save(save)
     emit(forecaster.predict(), out)

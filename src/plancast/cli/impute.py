@@ -1,14 +1,13 @@
 """`plancast impute`."""
 
-from pathlib import Path
 from typing import Literal
 
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, capacity_from
+from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File, capacity_from
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
 def impute(
-    file: Path,
+    file: File,
     /,
     *,
     columns: Columns,
@@ -23,8 +22,6 @@ def impute(
 
     Parameters
     ----------
-    file
-        A CSV, Excel or Parquet file.
     method
         Smooth over both sides of a gap, assume full output, or forecast across it.
     max_gap

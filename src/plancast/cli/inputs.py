@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
 from plancast import tables
+from plancast.errors import DataError
 from plancast.tables import Dialect
 
 if TYPE_CHECKING:
@@ -21,6 +21,10 @@ def _split_names(_: Any, tokens: Sequence[Token]) -> list[str]:
 Names = Annotated[Sequence[str], Parameter(converter=_split_names, show_default=False)]
 DialectOptions = Annotated[Dialect, Parameter(name="*", group=Group("Ambiguous files", sort_key=2))]
 AS_SAVED = Dialect()
+# Text, because a path would lose the slashes of a URL.
+File = Annotated[
+    str, Parameter(help="A CSV, Excel or Parquet file; or, with --query, a database's URL.")
+]
 
 
 @Parameter(name="*", group=Group("Columns", sort_key=1))
@@ -45,6 +49,8 @@ class Columns:
     aggregate
         How to merge rows with the same series and time. By default they are refused.
         When forecasting sums, a step without rows is 0.
+    query
+        A SELECT that gives a long table, to run on the database whose URL stands for FILE.
     """
 
     time: str
@@ -54,19 +60,32 @@ class Columns:
     periods: str | None = None
     timezone: str | None = None
     aggregate: Literal["sum", "mean", "median", "min", "max", "first", "last"] | None = None
+    query: str | None = None
 
     def read(
-        self, file: Path, dialect: Dialect, others: Sequence[str] = (), capacity: object = None
+        self, file: str, dialect: Dialect, others: Sequence[str] = (), capacity: object = None
     ) -> "LongTable":
         """Read `file`, which must also have the columns `others`, and `capacity` if it is one."""
         others = [*others, capacity] if isinstance(capacity, str) else others
-        layout = {name: value for name, value in vars(self).items() if name != "aggregate"}
+        if self.query is not None:
+            return self._queried(file, self.query)
+        if "://" in file:
+            raise DataError("The input is a URL. Say with --query which rows to read from it.")
+        layout = {k: value for k, value in vars(self).items() if k not in ("aggregate", "query")}
         return tables.read_series(file, **layout, columns=others, **asdict(dialect))
 
     def options(self, data: "LongTable") -> dict[str, Any]:
         """Return the arguments that tell the library where `data` holds its series."""
         names = {"target": data.target, "time": data.time, "by": data.by}
         return {**names, "timezone": self.timezone, "aggregate": self.aggregate}
+
+    def _queried(self, url: str, query: str) -> "LongTable":
+        from plancast.sql import read_query
+        from plancast.tables.wide import LongTable
+
+        if not self.target or self.series or self.periods:
+            raise DataError("A query gives a long table. Name --target, not --series or --periods.")
+        return LongTable(read_query(url, query), list(self.target), self.time, list(self.by))
 
 
 def capacity_from(text: str | None) -> float | str | dict[str, float] | None:

@@ -17,13 +17,15 @@ Out = Annotated[
 ]
 
 
-def check_outputs(inputs: list[Path | None], out: Path | None, save: Path | None = None) -> None:
+def check_outputs(
+    inputs: list[str | Path | None], out: Path | None, save: Path | None = None
+) -> None:
     """Refuse, before any long work, a file that could not be written or that is in use."""
     from plancast.tables.writing import encoder_for
 
     if out:
         encoder_for(out)
-    taken = {path.resolve() for path in inputs if path}
+    taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, [out, save]):
         if path.resolve() in taken:
             raise DataError(f"{path} is named twice, and would be overwritten. Give a new name.")

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, Names, capacity_from
+from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File, Names, capacity_from
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
 def study(
-    file: Path,
+    file: File,
     /,
     *,
     columns: Columns,
@@ -26,8 +26,6 @@ def study(
 
     Parameters
     ----------
-    file
-        A CSV, Excel or Parquet file.
     methods
         Some of kalman,capacity,holt-winters. By default, all.
     holdout
@@ -69,7 +67,7 @@ def study(
 
 def rescore(
     saved: Path,
-    file: Path,
+    file: File,
     /,
     *,
     columns: Columns,

@@ -34,7 +34,7 @@ class Binding:
     @classmethod
     def of(cls, decision: Any, panel: Panel, options: Options) -> "Binding":
         """Find the groups from the shape of the forecasts, and refuse what does not match."""
-        _check_names(decision, panel)
+        _check_names(require_decision(decision), panel)
         forecasts, by = decision.fields("forecast"), options.layout.by
         targets = [forecasts[name] for name in options.layout.targets if name in forecasts]
         sizes: dict[int, tuple[int, list[list[str]]]] = {}
@@ -104,7 +104,7 @@ class Binding:
             if (lowest < values).any():
                 raise DataError(
                     f"{field.name!r} differs between the series of one decision, but has the shape "
-                    f"{field.shape}. Make them agree, or give it a first axis of {len(self.members)}."
+                    f"{field.shape}. Make them agree, or give it an axis of {len(self.members)}."
                 )
         return values.reshape(len(values), field.size)
 
@@ -145,9 +145,15 @@ class Binding:
         )
 
 
-def _check_names(decision: Any, panel: Panel) -> None:
+def require_decision(decision: Any) -> Decision:
+    """Refuse anything but a decision."""
     if not isinstance(decision, Decision):
-        raise ModelError(f"decision is a {type(decision).__name__}. Give a pc.Decision.")
+        given = "missing" if decision is None else f"a {type(decision).__name__}"
+        raise ModelError(f"The decision is {given}. Give a pc.Decision.")
+    return decision
+
+
+def _check_names(decision: Decision, panel: Panel) -> None:
     forecasts, targets = decision.fields("forecast"), panel.layout.targets
     if not set(decision.planning.spans) & set(forecasts) & set(targets):
         raise ModelError(

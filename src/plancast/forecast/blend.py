@@ -10,6 +10,7 @@ from plancast.forecast.method import Method
 from plancast.forecast.validation import Validation
 
 _PRIORS = {"mixer": 3.0, "boosting": 2.0, "ets": 1.0, "theta": 1.0, "seasonal-naive": 0.3}
+_ON_A_CALENDAR = {"ridge": 3.0}  # it needs origins that come round in a cycle
 _LEAST_WEIGHT = 0.03
 
 
@@ -21,7 +22,8 @@ class Blend(Method):
 
     def fit(self, data: Dataset, validation: Validation) -> None:
         """Fit every member, and weigh them on the validation period."""
-        members, errors = {name: method_named(name)(self.task) for name in _PRIORS}, {}
+        names = _PRIORS | _ON_A_CALENDAR if (self.task.every or 1) > 1 else _PRIORS
+        members, errors = {name: method_named(name)(self.task) for name in names}, {}
         for name, member in members.items():
             member.fit(data, validation)
             errors[name] = validation.error(member.forecast(validation.data, validation.origins))
@@ -67,9 +69,8 @@ def _weigh(errors: dict[str, float]) -> dict[str, float]:
     if not any(errors.values()):  # nothing to judge by, or nothing to choose between
         return {"ets": 0.5, "theta": 0.5}
     best, tiny = min(errors.values()), 1e-9
-    weights = {
-        n: _PRIORS[n] * ((best + tiny) / (error + tiny)) ** 12 for n, error in errors.items()
-    }
+    priors = _PRIORS | _ON_A_CALENDAR
+    weights = {n: priors[n] * ((best + tiny) / (error + tiny)) ** 12 for n, error in errors.items()}
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)
     kept = [name for name in ranked if weights[name] >= _LEAST_WEIGHT * sum(weights.values())]
     return {name: weights[name] / sum(weights[each] for each in kept) for name in kept}

@@ -11,6 +11,7 @@ MODELS = {
     "mixer": ("mixer", "Mixer"),
     "boosting": ("boosting", "Boosting"),
     "lstm": ("lstm", "StackedLSTM"),
+    "ridge": ("ridge", "Ridge"),
     "ets": ("statistical", "ExponentialSmoothing"),
     "theta": ("statistical", "Theta"),
     "seasonal-naive": ("statistical", "SeasonalNaive"),

@@ -63,7 +63,7 @@ class Fitted:
         window = (
             options.window or method_class.default_window or choose_window(panel, seasons, lead)
         )
-        task = Task(lead, window, seasons, **asdict(options.settings))
+        task = Task(lead, window, seasons, options.every, **asdict(options.settings))
 
         local = _on_local_clock(panel, panel.ends, task).panel
         data = Dataset.encode(local, Schema.fit(local, options.known, options.static))
@@ -145,6 +145,21 @@ class Fitted:
             steps=(local_rows - local_origins[:, None])[:, wanted],
             labels=clock.elapsed.labels(rows[:, wanted].ravel()),
         )
+
+    def describe(self) -> dict[str, Any]:
+        """See `Forecaster.describe`."""
+        roles = {
+            role: {encoder.name: encoder.kind for encoder in encoders}
+            for role, encoders in self.schema.encoders.items()
+        }
+        return {
+            "frequency": str(self.calendar),
+            "seasons": [season for season in self.task.seasons if season > 1],
+            "window": self.task.window,
+            **roles,
+            "model": ": ".join(filter(None, [self.options.model, self.method.describe()])),
+            **(self.planner.describe() if self.planner else {}),
+        }
 
     def to_tree(self) -> dict[str, Any]:
         """Return all but the options as a tree for `plancast.storage`."""

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from plancast.decision import Decision
+    from plancast.forecast.savings import Savings
 
 
 class Forecaster:
@@ -257,6 +258,34 @@ class Forecaster:
         """
         return like(self._backtest(table, origins).table(), table)
 
+    def backtest_decision(
+        self,
+        table: Any,
+        decision: "Decision | None" = None,
+        origins: int | None = None,
+        *,
+        carry: dict[Any, Any] | None = None,
+    ) -> "Savings":
+        """Backtest in money, with naive, accuracy-trained, cost-trained and perfect forecasts.
+
+        Parameters
+        ----------
+        decision
+            By default, the one given to `fit`.
+        origins
+            As for `backtest`.
+        carry
+            `{known: expression}` sets a `Known` from the previous period's assessment, as in
+            `{stock: cp.pos(stock + order - units)}`. Its column gives the first value.
+        """
+        from plancast.forecast.binding import require_decision
+        from plancast.forecast.carrying import carried
+        from plancast.forecast.savings import savings_of
+
+        decision = require_decision(self.decision if decision is None else decision)
+        rules = carried(carry, decision)
+        return savings_of(self._backtest(table, origins, decision), rules, table)
+
     def score(self, table: Any, origins: int | None = None) -> Any:
         """Score a `backtest` beside the naive forecasts.
 
@@ -286,19 +315,7 @@ class Forecaster:
 
     def describe(self) -> dict[str, Any]:
         """Return what was inferred and chosen: frequency, seasons, window, columns and model."""
-        fitted = self.fitted
-        roles = {
-            role: {encoder.name: encoder.kind for encoder in encoders}
-            for role, encoders in fitted.schema.encoders.items()
-        }
-        return {
-            "frequency": str(fitted.calendar),
-            "seasons": [season for season in fitted.task.seasons if season > 1],
-            "window": fitted.task.window,
-            **roles,
-            "model": ": ".join(filter(None, [self.options.model, fitted.method.describe()])),
-            **(fitted.planner.describe() if fitted.planner else {}),
-        }
+        return self.fitted.describe()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and each series' last rows to a file that `plancast.load` opens."""
@@ -340,19 +357,23 @@ class Forecaster:
         panel = Panel.from_table(table, self.options.layout, fitted.calendar)
         return panel, np.arange(panel.count), next_origins(panel, fitted)
 
-    def _backtest(self, table: Any, origins: int | None) -> Backtest:
+    def _backtest(
+        self, table: Any, origins: int | None, decision: "Decision | None" = None
+    ) -> Backtest:
         if origins is not None:
             check_count("origins", origins, 1)
         table, fitted, layout = to_polars(table), self._fitted, self.options.layout
         if fitted is None:
-            return Backtest.prepare(self._panel(table), self.options, None, origins)
-        require_columns(table, fitted.columns)
-        panel = Panel.from_table(table, layout, fitted.calendar)
-        if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
-            table = continued(self._history, table, layout)
+            panel = self._panel(table)
+        else:
+            require_columns(table, fitted.columns)
             panel = Panel.from_table(table, layout, fitted.calendar)
+            if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
+                table = continued(self._history, table, layout)
+                panel = Panel.from_table(table, layout, fitted.calendar)
+        decision = decision or self.decision
         backtest = Backtest.prepare(panel, self.options, fitted, origins)
-        return backtest if self.decision is None else backtest.trained_for(self.decision)
+        return backtest.trained_for(decision) if decision else backtest
 
     def _example(self) -> Any:
         """Return an empty table of the kind that `fit` was given, if its library is here."""

@@ -44,11 +44,14 @@ class Task(Settings):
         How many steps before an origin a model reads.
     seasons
         The lengths of the seasons, shortest first; `(1,)` where there is none.
+    every
+        The steps between decisions, if they follow a calendar.
     """
 
     lead: int
     window: int
     seasons: tuple[int, ...]
+    every: int | None = None
 
     @property
     def memory(self) -> int:

@@ -1,15 +1,32 @@
 """The decisions that SQL and the command line can name."""
 
 import inspect
+import math
 from collections.abc import Callable
 from numbers import Real
 
 from plancast.decision import Decision
 from plancast.errors import ModelError
+from plancast.problems.battery import battery
 from plancast.problems.newsvendor import newsvendor
 
+
+def _battery(
+    shape: int | tuple[int, ...],
+    forecast: str,
+    power: float = 1.0,
+    capacity: float = 4.0,
+    efficiency: float = 0.9,
+    start: float = 0.5,
+) -> Decision:
+    if forecast != "price":
+        raise ModelError(f'battery plans on a target called "price". Rename {forecast!r}.')
+    hours = shape if isinstance(shape, int) else math.prod(shape)
+    return battery(hours, power=power, capacity=capacity, efficiency=efficiency, start=start)
+
+
 # Each takes `shape` and `forecast`, and numbers for the rest.
-_DECISIONS: dict[str, Callable[..., Decision]] = {"newsvendor": newsvendor}
+_DECISIONS: dict[str, Callable[..., Decision]] = {"newsvendor": newsvendor, "battery": _battery}
 
 
 def ready_made(
@@ -33,7 +50,7 @@ def ready_made(
     for key, value in parameters.items():
         if key not in taken:
             raise ModelError(f"{name} has no parameter {key!r}. It takes {', '.join(taken)}.")
-        if not isinstance(value, Real) or not abs(float(value)) < float("inf"):
+        if not isinstance(value, Real) or not math.isfinite(value):
             raise ModelError(f"{key} of {name} is {value!r}. Give a number.")
     if missing := [key for key, is_needed in taken.items() if is_needed and key not in parameters]:
         raise ModelError(f"{name} needs {' and '.join(missing)}. Give a number for each.")

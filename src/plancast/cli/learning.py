@@ -1,0 +1,85 @@
+"""The options that say what to forecast, and with what. Commands share them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cyclopts import Group, Parameter
+
+from plancast.cli.inputs import Columns, Names, capacity_from
+from plancast.tables import Dialect
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from plancast.forecast import Forecaster
+
+
+@Parameter(name="*", group=Group("Model", sort_key=1.5))
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """The options of `Forecaster`.
+
+    Parameters
+    ----------
+    horizon
+        How many steps to forecast.
+    model
+        auto, mixer, boosting, lstm, ridge, ets, theta, seasonal-naive or naive.
+    known
+        Columns that are known ahead, as A,B. Rows with an empty target give their future.
+    static
+        Columns that are fixed for each series.
+    level
+        The share of outcomes that the intervals should enclose.
+    gap
+        The steps between the last observation and the first forecast.
+    every
+        The steps between decisions, counted back from the last row.
+    window
+        How many past steps a learned model reads.
+    season
+        The steps in a season; 1 for none. Inferred by default.
+    frequency
+        Round times down to this, such as 1h or 1d, instead of inferring it.
+    impute
+        How lstm fills gaps: kalman, capacity or holt-winters.
+    max_gap
+        The longest gap that lstm fills: steps, or a duration such as 48h.
+    capacity
+        For --impute capacity: a number, a column, or north=120,south=80.
+    steps
+        A network's training budget, in batches.
+    seed
+        Fixes the result.
+    threads
+        How many threads to use.
+    """
+
+    horizon: int
+    model: str = "auto"
+    known: Names = ()
+    static: Names = ()
+    level: float = 0.9
+    gap: int = 0
+    every: int | None = None
+    window: int | None = None
+    season: int | None = None
+    frequency: str | None = None
+    impute: str | None = None
+    max_gap: str | None = None
+    capacity: str | None = None
+    steps: int | None = None
+    seed: int = 0
+    threads: int | None = None
+
+    def prepare(
+        self, file: str, columns: Columns, dialect: Dialect
+    ) -> tuple["Forecaster", "pl.DataFrame"]:
+        """Return a forecaster that is not yet fitted, and its table."""
+        from plancast.forecast import Forecaster
+
+        capacity, frequency = capacity_from(self.capacity), self.frequency
+        data = columns.read(file, dialect, [*self.known, *self.static], capacity)
+        step = int(frequency) if frequency and frequency.isdecimal() else frequency
+        options = vars(self) | {"capacity": capacity, "frequency": step}
+        return Forecaster(**columns.options(data), **options), data.table

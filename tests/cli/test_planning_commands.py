@@ -1,0 +1,66 @@
+"""`train`, `plan`, `backtest` and `describe`, against the library's answers."""
+
+import io
+import sqlite3
+from contextlib import closing
+
+import polars as pl
+import pytest
+
+from plancast.cli import main
+from tests.forecast.test_planning import forecaster, newsvendor, sales
+
+TABLE = sales("AB", 40)
+OPTIONS = ["--target=units", "--time=day", "--by=shop", "--horizon=2", "--model=ets", "--season=1"]
+NEWSVENDOR = "--decision=newsvendor(shortage=9, surplus=1)"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.write_parquet("sales.parquet")
+    with closing(sqlite3.connect("shop.db")) as database, database:
+        database.execute("CREATE TABLE sales (shop, day, units)")
+        database.executemany("INSERT INTO sales VALUES (?, ?, ?)", TABLE.rows())
+
+
+def test_from_a_database_to_a_plan(capsys):
+    source = ["sqlite:///shop.db", "--query=SELECT * FROM sales"]
+    assert main(["train", *source, *OPTIONS, NEWSVENDOR, "--save=model"]) == 0
+    expected = forecaster().fit(TABLE, newsvendor()).plan()["order"].to_list()
+    for history in ([], ["sales.parquet"], source):
+        capsys.readouterr()
+        assert main(["plan", "model", *history]) == 0
+        plans = pl.read_csv(io.StringIO(capsys.readouterr().out))
+        assert plans["order"].to_list() == pytest.approx(expected)
+    assert main(["describe", "model"]) == 0
+    assert "biased on purpose" in capsys.readouterr().out
+
+
+def test_backtests_a_decision_from_a_file(tmp_path, capsys):
+    (tmp_path / "own.py").write_text(
+        "import plancast as pc\ndecision = pc.problems.newsvendor(9, 1, shape=2, forecast='units')"
+    )
+    assert (
+        main(["backtest", "sales.parquet", *OPTIONS, "--decision=own.py", "--report=r.html"]) == 0
+    )
+    expected, printed = forecaster().backtest_decision(TABLE, newsvendor()), capsys.readouterr()
+    costs = pl.read_csv(io.StringIO(printed.out))
+    assert costs["cost-trained"].sum() == pytest.approx(expected.totals["cost-trained"])
+    assert expected.verdict in printed.err
+    assert expected.verdict in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("decision", "message"),
+    [
+        ("newsvendor(shortage=many)", "Cannot read the decision"),
+        ("newsvendor(short=9)", "no parameter 'short'"),
+        ("absent.py", "There is no file"),
+        ("broken.py", "broken.py, line 2, failed with ZeroDivisionError"),
+    ],
+)
+def test_a_bad_decision_is_a_sentence(decision, message, tmp_path, capsys):
+    (tmp_path / "broken.py").write_text("\n1 / 0")
+    assert main(["train", "sales.parquet", *OPTIONS, "--decision", decision, "--save=model"]) == 1
+    assert message in capsys.readouterr().err
