@@ -88,6 +88,11 @@ class Columns:
         return LongTable(read_query(url, query), list(self.target), self.time, list(self.by))
 
 
+def frequency_from(text: str | None) -> int | str | None:
+    """Read the option --frequency: a duration such as `1d`, or a number of integer steps."""
+    return int(text) if text and text.isdecimal() else text
+
+
 def capacity_from(text: str | None) -> float | str | dict[str, float] | None:
     """Read the option --capacity: `120`, `north=120,south=80`, or the name of a column."""
     if text is None:

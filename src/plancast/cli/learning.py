@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Group, Parameter
 
-from plancast.cli.inputs import Columns, Names, capacity_from
+from plancast.cli.inputs import Columns, Names, capacity_from, frequency_from
 from plancast.tables import Dialect
 
 if TYPE_CHECKING:
@@ -78,8 +78,7 @@ class Learning:
         """Return a forecaster that is not yet fitted, and its table."""
         from plancast.forecast import Forecaster
 
-        capacity, frequency = capacity_from(self.capacity), self.frequency
+        capacity, frequency = capacity_from(self.capacity), frequency_from(self.frequency)
         data = columns.read(file, dialect, [*self.known, *self.static], capacity)
-        step = int(frequency) if frequency and frequency.isdecimal() else frequency
-        options = vars(self) | {"capacity": capacity, "frequency": step}
+        options = vars(self) | {"capacity": capacity, "frequency": frequency}
         return Forecaster(**columns.options(data), **options), data.table

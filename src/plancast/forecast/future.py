@@ -54,7 +54,8 @@ def next_origins(panel: Panel, fitted: Fitted) -> np.ndarray:
     origins = unchecked_origins(panel, fitted)
     for fault in missing_known(panel, origins, fitted).values():
         raise DataError(
-            f"{fault}. Give the horizon's rows in future=, or as rows with an empty target."
+            f"{fault}. Add the horizon's rows with an empty target, "
+            "or in Python give predict(future=...)."
         )
     return origins
 
