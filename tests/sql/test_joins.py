@@ -69,6 +69,12 @@ def test_latest_is_each_series_own(session):
     assert_same(found, pl.DataFrame(expected))
 
 
+def test_latest_is_a_time_of_the_database(session):
+    earlier = "date(LATEST, '-2 days')" if session.database.dialect == "sqlite" else "LATEST - 2"
+    found = session.execute(f"{create()}; {JOIN} WHERE day BETWEEN {earlier} AND LATEST")
+    assert_same(found, sales(67, 70).select("shop", "day", units_actual="units"))
+
+
 def test_known_inputs_come_from_later_rows(session):
     session.execute(create(using="model = 'boosting', known = 'price'"))
     future = sales(70, 77).drop("units").filter(shop="A")
@@ -116,6 +122,11 @@ def test_results_feed_tables_joins_and_sums(session):
     )
     assert both.columns == ["units", "units_1", "weight"]
     assert both["units"].to_list() == sales(69, 70)["units"].to_list()
+
+
+def test_a_column_named_like_the_models_is_told_apart(sqlite):
+    sqlite.execute(f"{create()}; ALTER TABLE sales ADD units_max DEFAULT 0")
+    assert len(sqlite.execute(f"{JOIN} WHERE day > LATEST AND m.units_max > t.units_max")) == 14
 
 
 def test_odd_names_and_empty_keys(session):
@@ -194,6 +205,7 @@ def test_optimize_returns_the_policy(session):
         ("SELECT * FROM (SELECT * FROM sales LIMIT 0) JOIN m", "no rows"),
         ("CREATE VIEW v AS SELECT * FROM sales JOIN m", "view"),
         ("SELECT * FROM sales JOIN m WHERE", "unclear"),
+        ("SELECT * FROM sales JOIN m WHERE day > LATEST - 3", "times are text"),
         ("SELECT m.nothing FROM sales JOIN m", "nothing"),
     ],
 )

@@ -128,6 +128,7 @@ def test_failed_or_killed_retrain_leaves_the_old_model_and_table(session, url):
         (create(using="modle = 'ets'"), "no option 'modle'"),
         (create(using="horizon = 3"), "horizon twice"),
         (create(using="known = 'price, cost'"), "no column 'cost'"),
+        (f"{create()}; RETRAIN m USING target = NULL", "cannot be NULL"),
         (create(using="known = 3"), "single quotes"),
         (create(using="level = (1, 2)"), "one value"),
         (create(using="model = __import__('os')"), "unclear"),

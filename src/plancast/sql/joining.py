@@ -76,7 +76,7 @@ def _stand_in(database: Database, select: ModelSelect, fitted: Fitted) -> list[s
     alias, layout = text_of(select.alias, dialect), fitted.options.layout
 
     history = database.run(f"{prefix} SELECT * FROM {source}", plain=True)
-    select.resolve_latest()
+    select.resolve_latest(is_text=history.schema.get(layout.time) == pl.String)
     places = Places(history, fitted, past=not select.wants_only_the_future())
 
     # Made from the table itself, so that keys and times keep their types, whatever those are.

@@ -96,7 +96,7 @@ class Places:
         for places in filter(len, [np.arange(self._ahead), np.sort(wanted[wanted >= self._ahead])]):
             series, origins, rows = self._places[:, places]
             table = judged(fitted, panel, series, origins, rows, plans=fitted.planner is not None)
-            is_learned = (panel.ticks(origins, series) < fitted.end_tick) & (places >= self._ahead)
+            is_learned = panel.ticks(origins, series) < fitted.end_tick
             table = table.with_columns(pl.Series("in_sample", is_learned), pl.Series(PLACE, places))
             tables.append(table.filter(np.isin(places, wanted)))
         table = pl.concat(tables)

@@ -47,6 +47,8 @@ def _check(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name not in allowed:
             raise ModelError(f"USING has no option {name!r}. Choose from {', '.join(allowed[4:])}.")
+        if value is None and name in ("target", "time"):
+            raise ModelError(f"{name} cannot be NULL. Give the name of a column.")
         if isinstance(value, list) and name not in _TAKING_LISTS:
             raise ModelError(f"{name} is a list. Give one value.")
         items = value if isinstance(value, list) else [] if value is None else [value]
@@ -66,4 +68,4 @@ def _spelled_as_in(table: pl.DataFrame, options: dict[str, Any]) -> dict[str, An
         if isinstance(names, str) and names not in table.columns:  # known = 'price, deal'
             names = [name.strip() for name in names.split(",")]
         options[option] = [spelled(name) for name in as_names(names)]
-    return options | {"time": spelled(options.get("time", ""))}
+    return options | {"time": spelled(options["time"])}

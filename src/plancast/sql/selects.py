@@ -53,6 +53,7 @@ class ModelSelect:
             )
         assert isinstance(join.parent, exp.Select)
         self._join, self._select, self._layout = join, join.parent, layout
+        self._shared = {name.lower() for name in (*layout.by, layout.time)}
         self.source: exp.Expr = self._select.args["from_"].this
         if not self.source.alias_or_name:
             self.source.set("alias", exp.TableAlias(this=exp.to_identifier("plancast_source")))
@@ -67,12 +68,17 @@ class ModelSelect:
         clause = exp.With(expressions=[query.copy() for query in queries], recursive=is_recursive)
         return text_of(clause, dialect)
 
-    def resolve_latest(self) -> None:
+    def resolve_latest(self, is_text: bool) -> None:
         """Turn LATEST into a column. A time is compared with it in steps, whatever its type."""
         for column in self._columns(self._select):
             if column.table or column.this.quoted or column.name.upper() != "LATEST":
                 continue
             parent = column.parent
+            if is_text and isinstance(parent, exp.Add | exp.Sub):  # SQLite would count in years
+                raise ModelError(
+                    "The times are text, so LATEST takes no + or -. "
+                    "Use the database's functions, as in date(LATEST, '-7 days')."
+                )
             sides = [parent.left, parent.right] if isinstance(parent, _COMPARISONS) else []
             if times := [side for side in sides if self._is_one_of(side, [self._layout.time])]:
                 times[0].replace(_column(STEP, self.alias))
@@ -106,13 +112,12 @@ class ModelSelect:
     def resolve_columns(self, source: list[str], model: list[str]) -> None:
         """Give bare keys and times to the model, and spell out `*` without the working columns."""
         spelling = {name.lower(): name for name in model}
-        shared = {name.lower() for name in (*self._layout.by, self._layout.time)}
         aliases = {each.alias.lower() for each in self._select.expressions}
         for column in self._columns(self._select):
             name = column.name.lower()
             clause = column.find_ancestor(exp.Order, exp.Group, exp.Having, exp.Select)
             is_alias = name in aliases and clause is not None and clause.parent is self._select
-            is_bare_key = not column.table and name in shared and not is_alias
+            is_bare_key = not column.table and name in self._shared and not is_alias
             if is_bare_key or (_belongs(column, self._model) and name in spelling):
                 column.replace(_column(spelling[name], self._model))  # quoted, as `order` must be
 
@@ -161,10 +166,11 @@ class ModelSelect:
         return conditions
 
     def _is_one_of(self, node: exp.Expr, names: Iterable[str]) -> bool:
-        """Return whether `node` is a column of the source or the model with one of `names`."""
+        """Return whether `node` is a column of the source, or the model's copy, among `names`."""
         if not isinstance(node, exp.Column):
             return False
-        is_near = not node.table or _belongs(node, self.alias) or _belongs(node, self._model)
+        is_shared = _belongs(node, self._model) and node.name.lower() in self._shared
+        is_near = is_shared or not node.table or _belongs(node, self.alias)
         return is_near and node.name.lower() in {name.lower() for name in names}
 
     def _is_rounded_time(self, column: exp.Column) -> bool:

@@ -153,7 +153,7 @@ def _query_span(tokens: list[Token]) -> tuple[int, int]:
     return 0, 0
 
 
-def _command(tree: lark.Tree, query: str) -> Command:
+def _command(tree: lark.Tree[Any], query: str) -> Command:
     parts: dict[str, Any] = {}
     options: list[tuple[str, Any]] = []
     for part in tree.children:
@@ -167,16 +167,21 @@ def _command(tree: lark.Tree, query: str) -> Command:
             case lark.Tree(data="query"):
                 parts["query"] = query
             case lark.Tree(data="using"):
-                options += part.children
+                options += _children(part)
             case lark.Tree(data="optimize"):
                 if "decision" in parts:
                     raise ModelError("OPTIMIZE is given twice. Keep one.")
-                parts["decision"] = part.children[0].lower(), _once_each(part.children[1:])
+                name, *parameters = _children(part)
+                parts["decision"] = name.lower(), _once_each(parameters)
             case _:
                 options.append((str(part.data), part.children[0]))
     if tree.data == "create" and "time" not in dict(options):
         raise ModelError("CREATE MODEL needs the column of times. Add ORDER BY and its name.")
     return Command(str(tree.data), **parts, options=_once_each(options))
+
+
+def _children(tree: lark.Tree[Any]) -> list[Any]:
+    return tree.children  # values by now, whatever lark's types say
 
 
 def _once_each(settings: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -32,7 +32,10 @@ def to_frame(names: Sequence[str], rows: Sequence[Sequence[Any]], plain: bool) -
     by_column = zip(*rows, strict=True) if rows else [()] * len(names)
     for name, cells in zip(names, by_column, strict=True):
         choices = [name, *(f"{name}_{number}" for number in range(1, len(names)))]
-        columns[next(each for each in choices if each not in columns)] = _column(cells, plain)
+        try:
+            columns[next(each for each in choices if each not in columns)] = _column(cells, plain)
+        except (OverflowError, UnicodeError) as error:
+            raise DataError(f"{name!r} has an unusable value ({error}). Correct it.") from None
     return pl.DataFrame(columns)
 
 
