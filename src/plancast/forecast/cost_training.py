@@ -14,12 +14,13 @@ from plancast.forecast.panel import Panel
 from plancast.forecast.planner import Occasions, Planner, accurate_features
 from plancast.model import fitting
 from plancast.model.choosing import choose
+from plancast.model.summary import Costs
 from plancast.model.task import ENOUGH_TO_HOLD_OUT, Task
 from plancast.training import seeded
 
 _SHARE = 0.5  # of the origins, the latest, on which the cost is learned
 _FEWEST_DECISIONS, _MOST_DECISIONS, _MOST_FORECASTS = 5, 4_000, 400_000
-_MARGIN_EPOCHS = 12
+_MARGIN_EPOCHS, _LUCK = 12, 0.3
 
 
 def fit_for(decision: Decision, panel: Panel, options: Options) -> Fitted:
@@ -52,16 +53,31 @@ def trained_on_cost(fitted: Fitted, panel: Panel, binding: Binding) -> Fitted:
     planner = Planner.untrained(binding, features.shape[-1])
     examples = planner.examples(features, facts, at)
     task = Task(binding.decision.fresh(settings.threads), planner.wiring, examples)
-    method = replace(choose("auto", task), warm_start=True)
     with seeded(settings.seed, 1):
-        # A margin is a few numbers, which all rows may settle. Slopes are many, and are kept
-        # only as far as held-out rows bear them out.
-        planner.correction.learn_details(False)
-        planner.summary = fitting.fit(task, replace(method, holdout=0, epochs=_MARGIN_EPOCHS))
-        if len(examples) >= ENOUGH_TO_HOLD_OUT:
-            planner.correction.learn_details(True)
-            planner.summary = fitting.fit(task, method)
+        _train(planner, task)
     return replace(fitted, planner=planner)
+
+
+def _train(planner: Planner, task: Task) -> None:
+    """Learn the margins, which are few, from all rows; then the details, if they prove of use."""
+    method = replace(choose("auto", task), warm_start=True)
+    planner.correction.learn_details(False)
+    planner.summary = fitting.fit(task, replace(method, holdout=0, epochs=_MARGIN_EPOCHS))
+    if len(task.rows) < ENOUGH_TO_HOLD_OUT:
+        return
+    restore = task.snapshot()
+    planner.correction.learn_details(True)
+    summary = fitting.fit(task, method)
+    if summary.held_out and _is_beyond_luck(summary.held_out):
+        planner.summary = summary
+    else:
+        restore()
+
+
+def _is_beyond_luck(costs: Costs) -> bool:
+    """The best of many epochs always gains a little on held-out rows, and more on few of them."""
+    regret = abs(costs.before - (costs.perfect or 0))
+    return abs(costs.before - costs.after) > _LUCK * regret / costs.rows**0.5
 
 
 def assessable(binding: Binding, backtest: Backtest) -> tuple[Occasions, dict[str, np.ndarray]]:
