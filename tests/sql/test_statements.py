@@ -181,6 +181,14 @@ def test_command_writes_csv(session, url, capfd, tmp_path):
     assert_same(read_query(url, "SELECT * FROM sales"), sales())
 
 
+def test_a_query_is_input_to_other_commands(session, url, capfd):
+    session.close()
+    options = ["--target=units", "--time=day", "--by=shop", "--horizon=7", "--model=ets"]
+    assert main(["forecast", url, "--query", "SELECT * FROM sales", *options]) == 0
+    expected = pc.Forecaster("units", "day", "shop", 7, model="ets").fit(sales()).predict()
+    assert_same(pl.read_csv(capfd.readouterr().out.encode()), expected)
+
+
 def test_prompt_survives_an_error_and_joins_lines():
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"SELECT absent;\nSELECT ';\n' AS text,\n6 * 7 AS answer;\nexit\n")
