@@ -26,6 +26,12 @@ arguments = parser.parse_args()
 
 data = read_series(arguments.path, time=arguments.time, series=arguments.plants)
 table = data.table.rename({data.target[0]: "output"})
+# A day with an empty hour could not be settled, so a reading stands for up to two more hours.
+table = table.sort(*data.by, data.time).upsample(data.time, every="1h", group_by=data.by)
+absent = table["output"].null_count()
+table = table.with_columns(pl.col(data.by).forward_fill())
+table = table.with_columns(pl.col("output").forward_fill(limit=2).over(data.by))
+print(f"{absent - table['output'].null_count():,} absent hours take the reading before them.")
 # Decisions are counted back from the table's end, so end it just before a noon.
 last_morning = pl.col(data.time).filter(pl.col(data.time).dt.hour() == 11).max()
 table = table.filter(pl.col(data.time) <= last_morning)

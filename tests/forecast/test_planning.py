@@ -154,3 +154,8 @@ def test_refuses_a_decision_that_does_not_fit(decision, days, message):
 def test_plan_needs_a_decision():
     with pytest.raises(pc.PlancastError, match="has no decision"):
         forecaster().fit(sales(days=20)).plan()
+
+
+def test_a_named_battery_buys_low_and_sells_high():
+    battery = pc.problems.ready_made("battery", (2,), "spot", efficiency=1, power=2)
+    assert battery.perfect({"spot": [[10, 30]]}) == pytest.approx([40])

@@ -1,7 +1,7 @@
 """The options that say what to forecast, and with what. Commands share them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Group, Parameter
 
@@ -80,5 +80,5 @@ class Learning:
 
         capacity, frequency = capacity_from(self.capacity), frequency_from(self.frequency)
         data = columns.read(file, dialect, [*self.known, *self.static], capacity)
-        options = vars(self) | {"capacity": capacity, "frequency": frequency}
+        options: dict[str, Any] = vars(self) | {"capacity": capacity, "frequency": frequency}
         return Forecaster(**columns.options(data), **options), data.table

@@ -14,13 +14,14 @@ from plancast.forecast.panel import Panel
 from plancast.forecast.planner import Occasions, Planner, accurate_features
 from plancast.model import fitting
 from plancast.model.choosing import choose
+from plancast.model.options import Gradient, Surrogate
 from plancast.model.summary import Costs
 from plancast.model.task import ENOUGH_TO_HOLD_OUT, Task
 from plancast.training import seeded
 
 _SHARE = 0.5  # of the origins, the latest, on which the cost is learned
 _FEWEST_DECISIONS, _MOST_DECISIONS, _MOST_FORECASTS = 5, 4_000, 400_000
-_MARGIN_EPOCHS, _LUCK = 12, 0.3
+_MARGIN_EPOCHS, _LUCK, _SURROGATE_RATE = 12, 0.5, 0.01
 
 
 def fit_for(decision: Decision, panel: Panel, options: Options) -> Fitted:
@@ -61,8 +62,12 @@ def trained_on_cost(fitted: Fitted, panel: Panel, binding: Binding) -> Fitted:
 def _train(planner: Planner, task: Task) -> None:
     """Learn the margins, which are few, from all rows; then the details, if they prove of use."""
     method = replace(choose("auto", task), warm_start=True)
+    if isinstance(method, Surrogate):
+        # A surrogate's optimum is not the cost's, and long steps toward it spoil a good start.
+        method = replace(method, learning_rate=_SURROGATE_RATE)
     planner.correction.learn_details(False)
-    planner.summary = fitting.fit(task, replace(method, holdout=0, epochs=_MARGIN_EPOCHS))
+    budget = replace(method, epochs=_MARGIN_EPOCHS) if isinstance(method, Gradient) else method
+    planner.summary = fitting.fit(task, replace(budget, holdout=0))
     if len(task.rows) < ENOUGH_TO_HOLD_OUT:
         return
     restore = task.snapshot()

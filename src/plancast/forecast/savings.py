@@ -104,7 +104,8 @@ class Savings:
     def __repr__(self) -> str:
         skipped = f"; {self.skipped:,} more lacked an actual or a known value" * bool(self.skipped)
         what = "cost" if self.sense > 0 else "gain"
-        heading = f"Total {what} of {len(self.costs):,} decisions in {len(self.periods):,} periods"
+        periods = f"{len(self.periods):,} period" + "s" * (len(self.periods) > 1)
+        heading = f"Total {what} of {len(self.costs):,} decisions in {periods}"
         rows = [f"  {kind:<18}{money(total):>16}" for kind, total in self.totals.items()]
         return "\n".join([self.verdict, f"{heading}{skipped}:", *rows])
 

@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from numbers import Real
+from typing import Any
 
 from plancast.decision import Decision
 from plancast.errors import ModelError
@@ -11,22 +12,15 @@ from plancast.problems.battery import battery
 from plancast.problems.newsvendor import newsvendor
 
 
-def _battery(
-    shape: int | tuple[int, ...],
-    forecast: str,
-    power: float = 1.0,
-    capacity: float = 4.0,
-    efficiency: float = 0.9,
-    start: float = 0.5,
-) -> Decision:
-    if forecast != "price":
-        raise ModelError(f'battery plans on a target called "price". Rename {forecast!r}.')
-    hours = shape if isinstance(shape, int) else math.prod(shape)
-    return battery(hours, power=power, capacity=capacity, efficiency=efficiency, start=start)
+def _battery(shape: int | tuple[int, ...], **arguments: Any) -> Decision:
+    return battery(shape if isinstance(shape, int) else math.prod(shape), **arguments)
 
 
-# Each takes `shape` and `forecast`, and numbers for the rest.
-_DECISIONS: dict[str, Callable[..., Decision]] = {"newsvendor": newsvendor, "battery": _battery}
+# The function whose parameters a name takes, and one that also takes the forecast's `shape`.
+_DECISIONS: dict[str, tuple[Callable[..., Decision], Callable[..., Decision]]] = {
+    "newsvendor": (newsvendor, newsvendor),
+    "battery": (battery, _battery),
+}
 
 
 def ready_made(
@@ -41,11 +35,11 @@ def ready_made(
     """
     if name not in _DECISIONS:
         raise ModelError(f"There is no decision {name!r}. Choose from {', '.join(_DECISIONS)}.")
-    build = _DECISIONS[name]
+    original, build = _DECISIONS[name]
     taken = {
         key: each.default is each.empty
-        for key, each in inspect.signature(build).parameters.items()
-        if key not in ("shape", "forecast") and each.kind is not each.VAR_KEYWORD
+        for key, each in inspect.signature(original).parameters.items()
+        if key not in ("shape", "hours", "forecast") and each.kind is not each.VAR_KEYWORD
     }
     for key, value in parameters.items():
         if key not in taken:
