@@ -27,6 +27,16 @@ class Unit:
     outputs: np.ndarray  # uses × outputs
     input_shape: tuple[int, ...]
 
+    def count_weights(self) -> float:
+        """How many numbers a fit may choose. Trees have no limit."""
+        network = self.predictor.network
+        if not isinstance(network, str):
+            return sum(each.numel() for each in network.parameters() if each.requires_grad)
+        if network == "boosting":
+            return math.inf
+        arrays = [each for layer in self.predictor.layers for each in layer]
+        return sum(each.size for each in arrays if each is not None)
+
 
 class Wiring:
     """Lays all forecasts side by side, and checks that each entry is predicted exactly once."""
