@@ -37,8 +37,12 @@ def trained():
 
 
 def test_learns_the_newsvendors_quantile_and_keeps_the_intervals(trained):
+    later = trained.backtest_decision(
+        sales(days=540, seed=9).filter(pl.col("day") >= 240)
+    ).forecasts
+    assert (later["units"] - later["units_accurate"]).mean() == pytest.approx(MARGIN, rel=0.2)
+    assert (later["units_actual"] <= later["units"]).mean() == pytest.approx(0.9, abs=0.03)
     accurate, plans = forecaster().fit(sales()).predict(), trained.plan()
-    assert (plans["order"] - accurate["units"]).mean() == pytest.approx(MARGIN, rel=0.25)
     np.testing.assert_allclose(plans["order"], trained.predict()["units"])
     assert plans.select("shop", "day", "units_min", "units_max").equals(accurate.drop("units"))
     assert "biased on purpose" in repr(trained)
