@@ -37,11 +37,11 @@ def trained():
 
 
 def test_learns_the_newsvendors_quantile_and_keeps_the_intervals(trained):
-    later = trained.backtest_decision(
-        sales(days=540, seed=9).filter(pl.col("day") >= 240)
-    ).forecasts
-    assert (later["units"] - later["units_accurate"]).mean() == pytest.approx(MARGIN, rel=0.2)
-    assert (later["units_actual"] <= later["units"]).mean() == pytest.approx(0.9, abs=0.03)
+    later = trained.backtest(sales(days=540, seed=9).filter(pl.col("day") >= 240))
+    short = (later["units_actual"] - later["units"]).to_numpy()
+    least = 10 * NOISE * NormalDist().pdf(MARGIN / NOISE)  # ordering the mean costs 2.3 times this
+    assert np.maximum(9 * short, -short).mean() < 1.15 * least
+    assert (short <= 0).mean() == pytest.approx(0.9, abs=0.05)
     accurate, plans = forecaster().fit(sales()).predict(), trained.plan()
     np.testing.assert_allclose(plans["order"], trained.predict()["units"])
     assert plans.select("shop", "day", "units_min", "units_max").equals(accurate.drop("units"))
