@@ -6,6 +6,7 @@ from plancast.cli.inputs import (
     AS_SAVED,
     Columns,
     DialectOptions,
+    File,
     Names,
     capacity_from,
     frequency_from,
@@ -14,7 +15,7 @@ from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
 def study(
-    file: Path,
+    file: File,
     /,
     *,
     columns: Columns,
@@ -34,8 +35,6 @@ def study(
 
     Parameters
     ----------
-    file
-        A CSV, Excel or Parquet file.
     methods
         Some of kalman,capacity,holt-winters. By default, all.
     holdout
@@ -80,7 +79,7 @@ def study(
 
 def rescore(
     saved: Path,
-    file: Path,
+    file: File,
     /,
     *,
     columns: Columns,

@@ -11,6 +11,7 @@ import polars as pl
 
 from plancast import storage
 from plancast.errors import ModelError
+from plancast.forecast import updating
 from plancast.forecast.backtests import Backtest
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.future import continued, next_origins, with_future
@@ -23,6 +24,9 @@ from plancast.tables.frames import like, to_polars
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from plancast.decision import Decision
+    from plancast.forecast.savings import Savings
 
 
 class Forecaster:
@@ -143,17 +147,60 @@ class Forecaster:
             raise ModelError("This forecaster is not fitted. Call fit(table) first.")
         return self._fitted
 
-    def fit(self, table: Any) -> Self:
+    @property
+    def history(self) -> pl.DataFrame:
+        """Each series' last rows, which `predict` continues by default."""
+        return self._history
+
+    @property
+    def decision(self) -> "Decision | None":
+        """The decision that this forecaster was trained for, if any."""
+        planner = self._fitted.planner if self._fitted else None
+        return planner.binding.decision if planner else None
+
+    def fit(self, table: Any, decision: "Decision | None" = None) -> Self:
         """Learn from a polars, pandas or Arrow table, or a dict of columns.
 
         Rows after a series' last target are kept as its future: they supply the known columns.
+
+        Parameters
+        ----------
+        decision
+            After accuracy, train on its cost. Forecasts are then biased on purpose. Its forecast
+            named after a target has the shape `(horizon,)` for a decision per series, or
+            `(series, horizon)` for one over several, in the order of their sorted keys. Its
+            `Known` and `Actual` values come from the columns of their names.
         """
         panel = self._panel(to_polars(table))
-        self._fitted = Fitted.fit(panel, self.options)
-        starts = np.maximum(panel.starts, panel.ends - 2 * self._fitted.task.memory)
-        recent = panel.between(starts, panel.bounds[1:])
-        self._history = recent.to_table().filter(recent.present).select(self._fitted.columns)
+        if decision is None:
+            self._fitted = Fitted.fit(panel, self.options)
+        else:
+            from plancast.forecast.cost_training import fit_for
+
+            self._fitted = fit_for(decision, panel, self.options)
+        self._history = updating.recent_rows(panel, self._fitted)
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
+        return self
+
+    def update(self, rows: Any) -> Any:
+        """Take new rows without refitting, so that `predict` continues from them.
+
+        A series' first observation for a time stands, and repeats are left out. A late one fills
+        its gap, unless it is older than the kept rows. Rows with an empty target give known values.
+
+        Returns
+        -------
+        table
+            For each new observation, the columns of `backtest` and `<target>_anomaly`: whether it
+            lies outside the interval that the rows before it gave.
+        """
+        self._history, verdicts = updating.update(self._history, to_polars(rows), self.fitted)
+        return like(verdicts, rows)
+
+    def finetune(self, table: Any) -> Self:
+        """Train on briefly, on the kept rows and `table`. All that was chosen or sized stays."""
+        panel, self._fitted = updating.fine_tuned(self._history, to_polars(table), self.fitted)
+        self._history = updating.recent_rows(panel, self._fitted)
         return self
 
     def predict(self, history: Any = None, future: Any = None) -> Any:
@@ -173,15 +220,22 @@ class Forecaster:
             Of the caller's kind, sorted by series and time: the `by` and `time` columns and, for
             each target, `<target>`, `<target>_min` and `<target>_max`.
         """
-        fitted = self.fitted
-        table = self._history if history is None else to_polars(history)
-        require_columns(table, fitted.columns, "history")
-        table = self.options.layout.tidy(table).select(fitted.columns)
-        if future is not None:
-            table = with_future(table, to_polars(future), fitted)
-        panel = Panel.from_table(table, self.options.layout, fitted.calendar)
-        forecasts = fitted.forecast(panel, np.arange(panel.count), next_origins(panel, fitted))
+        forecasts = self.fitted.forecast(*self._next(history, future))
         return like(forecasts, self._example() if history is None else history)
+
+    def plan(self, history: Any = None, future: Any = None, *, known: Any = None) -> Any:
+        """Make the next decisions: the table of `predict`, with a column for each policy.
+
+        A value that covers several steps or series stands on the first of their rows.
+
+        Parameters
+        ----------
+        known
+            `{name: values}` in place of a `Known` column's future rows: one value for all the
+            decisions, or one for each in the order of the series.
+        """
+        plans = self.fitted.plan(*self._next(history, future), known)
+        return like(plans, self._example() if history is None else history)
 
     def backtest(self, table: Any, origins: int | None = None) -> Any:
         """Forecast from rolling origins, each time from earlier rows alone.
@@ -203,6 +257,34 @@ class Forecaster:
             forecast could see) and `steps_ahead`.
         """
         return like(self._backtest(table, origins).table(), table)
+
+    def backtest_decision(
+        self,
+        table: Any,
+        decision: "Decision | None" = None,
+        origins: int | None = None,
+        *,
+        carry: dict[Any, Any] | None = None,
+    ) -> "Savings":
+        """Backtest in money, with naive, accuracy-trained, cost-trained and perfect forecasts.
+
+        Parameters
+        ----------
+        decision
+            By default, the one given to `fit`.
+        origins
+            As for `backtest`.
+        carry
+            `{known: expression}` sets a `Known` from the previous period's assessment, as in
+            `{stock: cp.pos(stock + order - units)}`. Its column gives the first value.
+        """
+        from plancast.forecast.binding import require_decision
+        from plancast.forecast.carrying import carried
+        from plancast.forecast.savings import savings_of
+
+        decision = require_decision(self.decision if decision is None else decision)
+        rules = carried(carry, decision)
+        return savings_of(self._backtest(table, origins, decision), rules, table)
 
     def score(self, table: Any, origins: int | None = None) -> Any:
         """Score a `backtest` beside the naive forecasts.
@@ -233,18 +315,7 @@ class Forecaster:
 
     def describe(self) -> dict[str, Any]:
         """Return what was inferred and chosen: frequency, seasons, window, columns and model."""
-        fitted = self.fitted
-        roles = {
-            role: {encoder.name: encoder.kind for encoder in encoders}
-            for role, encoders in fitted.schema.encoders.items()
-        }
-        return {
-            "frequency": str(fitted.calendar),
-            "seasons": [season for season in fitted.task.seasons if season > 1],
-            "window": fitted.task.window,
-            **roles,
-            "model": ": ".join(filter(None, [self.options.model, fitted.method.describe()])),
-        }
+        return self.fitted.describe()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and each series' last rows to a file that `plancast.load` opens."""
@@ -261,11 +332,11 @@ class Forecaster:
         }
 
     @classmethod
-    def from_tree(cls, tree: storage.Tree) -> Self:
+    def from_tree(cls, tree: storage.Tree, decision: "Decision | None" = None) -> Self:
         """Take back the result of `to_tree`."""
         forecaster = cls.__new__(cls)
         forecaster.options = Options.from_tree(tree["options"])
-        forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options)
+        forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options, decision)
         forecaster._history = pl.read_parquet(io.BytesIO(tree["history"].tobytes()))
         forecaster._library = tree["library"]
         return forecaster
@@ -275,18 +346,34 @@ class Forecaster:
         require_columns(table, [*options.layout.names, *options.known, *options.static])
         return Panel.from_table(table, options.layout)
 
-    def _backtest(self, table: Any, origins: int | None) -> Backtest:
+    def _next(self, history: Any, future: Any) -> tuple[Panel, np.ndarray, np.ndarray]:
+        """Return the panel to continue, its series, and their origins."""
+        fitted = self.fitted
+        table = self._history if history is None else to_polars(history)
+        require_columns(table, fitted.columns, "history")
+        table = self.options.layout.tidy(table).select(fitted.columns)
+        if future is not None:
+            table = with_future(table, to_polars(future), fitted)
+        panel = Panel.from_table(table, self.options.layout, fitted.calendar)
+        return panel, np.arange(panel.count), next_origins(panel, fitted)
+
+    def _backtest(
+        self, table: Any, origins: int | None, decision: "Decision | None" = None
+    ) -> Backtest:
         if origins is not None:
             check_count("origins", origins, 1)
         table, fitted, layout = to_polars(table), self._fitted, self.options.layout
         if fitted is None:
-            return Backtest.prepare(self._panel(table), self.options, None, origins)
-        require_columns(table, fitted.columns)
-        panel = Panel.from_table(table, layout, fitted.calendar)
-        if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
-            table = continued(self._history, table, layout)
+            panel = self._panel(table)
+        else:
+            require_columns(table, fitted.columns)
             panel = Panel.from_table(table, layout, fitted.calendar)
-        return Backtest.prepare(panel, self.options, fitted, origins)
+            if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
+                table = continued(self._history, table, layout)
+                panel = Panel.from_table(table, layout, fitted.calendar)
+        decision = decision or self.decision
+        backtest = Backtest.prepare(panel, self.options, fitted, origins)
+        return backtest.trained_for(decision) if decision else backtest
 
     def _example(self) -> Any:
         """Return an empty table of the kind that `fit` was given, if its library is here."""
