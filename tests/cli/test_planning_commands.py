@@ -64,3 +64,13 @@ def test_a_bad_decision_is_a_sentence(decision, message, tmp_path, capsys):
     (tmp_path / "broken.py").write_text("\n1 / 0")
     assert main(["train", "sales.parquet", *OPTIONS, "--decision", decision, "--save=model"]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_model_is_not_saved_over_its_own_database(tmp_path, capsys):
+    source, before = (
+        ["sqlite:///shop.db", "--query=SELECT * FROM sales"],
+        (tmp_path / "shop.db").read_bytes(),
+    )
+    assert main(["train", *source, *OPTIONS, "--save=shop.db"]) != 0
+    assert "would be overwritten" in capsys.readouterr().err
+    assert (tmp_path / "shop.db").read_bytes() == before

@@ -25,13 +25,22 @@ def check_outputs(
 
     if out:
         encoder_for(out)
-    taken = {Path(path).resolve() for path in inputs if path}
+    taken = {file.resolve() for each in inputs if each and (file := _file_of(each))}
     for path in filter(None, [out, save]):
         if path.resolve() in taken:
             raise DataError(f"{path} is named twice, and would be overwritten. Give a new name.")
         if path.is_dir() or not path.parent.is_dir():
             raise DataError(f"Cannot write {path}. Give a file in a folder that exists.")
         taken.add(path.resolve())
+
+
+def _file_of(source: str | Path) -> Path | None:
+    """The file that an input is read from, which a database's URL may name too."""
+    if "://" not in str(source):
+        return Path(source)
+    from plancast.sql.database import Database
+
+    return Database(str(source)).file
 
 
 def emit(table: "pl.DataFrame", out: Path | None) -> None:
