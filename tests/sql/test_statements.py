@@ -198,3 +198,26 @@ def test_prompt_survives_an_error_and_joins_lines():
         os.close(descriptor)
     assert process.returncode == 0
     assert "42" in screen
+
+
+@pytest.mark.parametrize("command", ["describe", "plan"])
+def test_no_password_is_shown_when_a_url_stands_where_a_file_should(command, capsys):
+    assert main([command, "postgresql://me:hunter2@/shop"]) == 1
+    assert "me:***@" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "form", ["file:shop.csv?uri=true", "file://{folder}/shop.csv?mode=ro&uri=true"]
+)
+def test_no_output_overwrites_a_database_named_by_a_uri(form, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["sql", "sqlite:///shop.csv", "CREATE TABLE t AS SELECT 1 AS a"]) == 0
+    url = "sqlite:///" + form.format(folder=tmp_path)
+    assert main(["sql", url, "SELECT a FROM t", "--out", "shop.csv"]) == 1
+    assert "would be overwritten" in capsys.readouterr().err
+    assert read_query(url, "SELECT a FROM t").rows() == [(1,)]
+
+
+@pytest.mark.parametrize("name", ["file::memory:?", "file:a?mode=memory&", "file:/a?vfs=memdb&"])
+def test_a_uri_of_a_database_in_memory_needs_no_file(name):
+    assert read_query(f"sqlite:///{name}uri=true", "SELECT 1 AS a").rows() == [(1,)]

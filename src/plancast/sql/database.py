@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import polars as pl
 import sqlalchemy as sa
@@ -35,7 +37,10 @@ class Database:
     @property
     def file(self) -> Path | None:
         """The file of an SQLite or DuckDB database, if it has one."""
-        name = self._url.database
+        name, query = self._url.database, self._url.query
+        if name and name.startswith("file:") and "uri" in query:  # SQLite's own form of a name
+            in_memory = query.get("mode") == "memory" or query.get("vfs") == "memdb"
+            name = None if in_memory else url2pathname(urlsplit(name).path)
         is_file = self.dialect != "postgres" and name and not name.startswith((":memory:", "file:"))
         return Path(str(name)) if is_file else None
 

@@ -2,7 +2,7 @@
 
 import re
 
-_IN_A_URL = re.compile(r"(://[^/:\s]*:)\S*(?=@)")
+_IN_A_URL = re.compile(r"(://?[^/:\s]*:)\S*(?=@)")  # a URL taken for a path has one slash
 _AS_A_SETTING = re.compile(r"""(?i)(password=)(?:'[^']*'|[^\s&'"]+)""")
 
 
