@@ -111,3 +111,16 @@ def test_a_table_of_the_users_is_never_overwritten(sqlite):
         Watch(sqlite, "m").take(sales(70, 71))
     assert len(sqlite.execute("SELECT * FROM m_forecasts")) == 140
     assert len(Watch(sqlite, "m", into="live").take(sales(70, 71))) == 2
+
+
+def test_rows_that_the_watch_did_not_write_are_never_replaced(session):
+    session.execute(create())
+    watch = Watch(session, "m")
+    watch.take(sales(70, 71))
+    session.execute("UPDATE m_forecasts SET units = -1")
+    with pytest.raises(pc.PlancastError, match="rows that this watch did not write"):
+        watch.take(sales(71, 72))
+    assert set(session.execute("SELECT units FROM m_forecasts")["units"]) == {-1}
+    session.execute("DROP TABLE m_forecasts")
+    watch.take(sales(71, 72))
+    assert_recorded(session, sales(70, 72))

@@ -1,5 +1,6 @@
 """`Watch`: new rows in; verdicts and forecasts out, in tables."""
 
+import hashlib
 import io
 import time
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ _WATCHES = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("history", sa.LargeBinary, nullable=False),
+    sa.Column("forecasts_digest", sa.Text, nullable=False),
 )
 
 
@@ -78,6 +80,7 @@ class Watch:
                         f"There is a table {name!r} that this watch did not make. Drop it, or "
                         "name the watch otherwise with into=."
                     )
+            self._require_own_forecasts(connection)
             database.insert(self._flags, verdicts)
             database.run(f"DELETE FROM {database.quote(self._forecasts)}")
             database.insert(self._forecasts, forecasts)
@@ -114,6 +117,21 @@ class Watch:
         table = (fitted.plan if fitted.planner else fitted.forecast)(panel, series, origins)
         return table.filter(~np.isin(series, waiting).repeat(fitted.options.horizon))
 
+    def _forecasts_digest(self) -> str:
+        """A checksum of the forecasts' table, in any order of rows; empty if it has none."""
+        table = self._database.run(f"SELECT * FROM {self._database.quote(self._forecasts)}")
+        rows = "\n".join(sorted(map(repr, table.rows())))
+        return rows and hashlib.sha256(rows.encode()).hexdigest()
+
+    def _require_own_forecasts(self, connection: sa.Connection) -> None:
+        """Each batch empties that table, so it must hold only what the watch last wrote."""
+        written = sa.select(_WATCHES.c.forecasts_digest).where(_WATCHES.c.name == self._name)
+        if self._forecasts_digest() not in ("", connection.scalar(written)):
+            raise DataError(
+                f"The table {self._forecasts!r} holds rows that this watch did not write, and "
+                "would replace. Rename or drop it, and the watch will make a new one."
+            )
+
     def _saved_history(self, connection: sa.Connection) -> pl.DataFrame | None:
         _WATCHES.create(connection, checkfirst=True)
         row = connection.execute(_WATCHES.select().where(_WATCHES.c.name == self._name)).first()
@@ -131,5 +149,6 @@ class Watch:
     def _save_history(self, connection: sa.Connection, history: pl.DataFrame) -> None:
         history.write_parquet(content := io.BytesIO())
         row = {"name": self._name, "model": self._model, "history": content.getvalue()}
+        row["forecasts_digest"] = self._forecasts_digest()
         connection.execute(_WATCHES.delete().where(_WATCHES.c.name == self._name))
         connection.execute(_WATCHES.insert(), row)
