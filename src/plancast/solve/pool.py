@@ -35,19 +35,18 @@ def together(work: Callable[[int], Result], threads: int) -> list[Result]:
     return [own, *(helper.result() for helper in helpers)]
 
 
-def spread(task: Callable[[int, int, int], None], count: int, threads: int, step: int = 1) -> None:
+def spread(task: Callable[[int, int, int], None], count: int, threads: int) -> None:
     """Call `task(worker, start, stop)` on pieces that cover `range(count)`.
 
-    Pieces start at multiples of `step`, and shrink so that the threads finish together.
+    Pieces shrink so that the threads finish together.
     """
-    if threads == 1 or count <= step:
+    if threads == 1 or count <= 1:
         task(0, 0, count)
         return
 
     edges = [0]
     while edges[-1] < count:
-        steps = max(1, (count - edges[-1]) // (2 * threads * step))
-        edges.append(min(count, edges[-1] + steps * step))
+        edges.append(edges[-1] + max(1, (count - edges[-1]) // (2 * threads)))
     pieces = iter(list(pairwise(edges)))
 
     def work(worker: int) -> None:
