@@ -1,8 +1,12 @@
 """How many threads to use."""
 
 import os
+from contextvars import ContextVar
 
 from plancast.errors import ModelError
+
+# Set where other processes have a claim on the machine's cores, as on a Dask worker.
+CORES: ContextVar[int | None] = ContextVar("cores", default=None)
 
 
 def thread_count(requested: int | None = None) -> int:
@@ -10,7 +14,7 @@ def thread_count(requested: int | None = None) -> int:
     setting = os.environ.get("PLANCAST_THREADS") if requested is None else str(requested)
     if not setting:
         affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return CORES.get() or (len(affinity(0)) if affinity else os.cpu_count()) or 1
     if not setting.isdecimal() or int(setting) < 1:
         source = "PLANCAST_THREADS" if requested is None else "threads"
         raise ModelError(f"{source} is {setting!r}. Give a whole number of 1 or more.")

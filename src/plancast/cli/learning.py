@@ -1,7 +1,7 @@
 """The options that say what to forecast, and with what. Commands share them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     import polars as pl
 
     from plancast.forecast import Forecaster
+
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask scheduler, whose workers share the work.")
+]
 
 
 @Parameter(name="*", group=Group("Model", sort_key=1.5))

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from plancast import tables
 from plancast.cli.decisions import DecisionOption, read_decision
 from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File
-from plancast.cli.learning import Learning
+from plancast.cli.learning import Learning, Scheduler
 from plancast.cli.outputs import Out, check_outputs, emit, say
 from plancast.errors import ModelError
 
@@ -24,6 +24,7 @@ def train(
     learning: Learning,
     save: Path,
     decision: DecisionOption = None,
+    scheduler: Scheduler = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
     """Train a forecaster, on the cost of a decision if one is given, and save it.
@@ -36,7 +37,7 @@ def train(
     check_outputs([file, decision], None, save)
     forecaster, table = learning.prepare(file, columns, dialect)
     chosen = read_decision(decision, forecaster.options)[0] if decision else None
-    forecaster.fit(table, chosen).save(save)
+    forecaster.fit(table, chosen, executor=scheduler).save(save)
     say(forecaster)
 
 
@@ -91,6 +92,7 @@ def backtest(
     decision: DecisionOption = None,
     origins: int | None = None,
     report: Path | None = None,
+    scheduler: Scheduler = None,
     out: Out = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
@@ -108,10 +110,10 @@ def backtest(
         raise ModelError("A report shows what a decision costs. Give --decision.")
     forecaster, table = learning.prepare(file, columns, dialect)
     if not decision:
-        emit(forecaster.score(table, origins), out)
+        emit(forecaster.score(table, origins, executor=scheduler), out)
         return
     chosen, carry = read_decision(decision, forecaster.options)
-    savings = forecaster.backtest_decision(table, chosen, origins, carry=carry)
+    savings = forecaster.backtest_decision(table, chosen, origins, carry=carry, executor=scheduler)
     say(savings)
     if report:
         from plancast.report import write

@@ -11,6 +11,7 @@ from plancast.cli.inputs import (
     capacity_from,
     frequency_from,
 )
+from plancast.cli.learning import Scheduler
 from plancast.cli.outputs import Out, check_outputs, emit, say
 
 
@@ -27,6 +28,7 @@ def study(
     window: int = 50,
     steps: int | None = None,
     seed: int = 0,
+    scheduler: Scheduler = None,
     out: Out = None,
     save: Path | None = None,
     dialect: DialectOptions = AS_SAVED,
@@ -71,6 +73,7 @@ def study(
         steps=steps,
         seed=seed,
         progress=say,
+        executor=scheduler,
     )
     if save:
         result.save(save)

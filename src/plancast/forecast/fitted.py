@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from plancast import cluster
 from plancast.errors import DataError, ModelError
 from plancast.forecast.calendars import Calendar
 from plancast.forecast.catalogue import method_named
@@ -106,9 +107,9 @@ class Fitted:
         """
         at, source = self.place(panel, series, origins), method or self.method
         bands = np.empty((3, len(origins), self.task.lead, len(panel.layout.targets)))
-        for part in source.parts(at.data, at.origins):
-            forecasts = source.predict(at.data, at.origins[part])
-            bands[:, part] = self.intervals.around(forecasts, at.data, at.origins[part], self.task)
+        parts, shared = source.parts(at.data, at.origins), (source, self.intervals, at)
+        for part, each in zip(parts, cluster.spread(_bands, shared, parts), strict=True):
+            bands[:, part] = each
         bands = bands[:, np.arange(len(origins))[:, None], at.steps]
         table = at.labels.with_columns(
             pl.Series(name + suffix, band[..., target].ravel())
@@ -187,6 +188,12 @@ class Fitted:
 
             planner = Planner.from_tree(tree["planner"], options, decision)
         return cls(options, calendar, schema, method, intervals, tree["end_tick"], planner)
+
+
+def _bands(shared: tuple[Method, Intervals, Placed], part: slice) -> np.ndarray:
+    method, intervals, at = shared
+    forecasts = method.predict(at.data, at.origins[part])
+    return intervals.around(forecasts, at.data, at.origins[part], method.task)
 
 
 def _on_local_clock(panel: Panel, furthest: np.ndarray, task: Task) -> LocalClock:

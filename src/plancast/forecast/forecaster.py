@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from plancast import storage
+from plancast import cluster, storage
 from plancast.errors import ModelError
 from plancast.forecast import updating
 from plancast.forecast.backtests import Backtest
@@ -158,7 +158,7 @@ class Forecaster:
         planner = self._fitted.planner if self._fitted else None
         return planner.binding.decision if planner else None
 
-    def fit(self, table: Any, decision: "Decision | None" = None) -> Self:
+    def fit(self, table: Any, decision: "Decision | None" = None, *, executor: Any = None) -> Self:
         """Learn from a polars, pandas or Arrow table, or a dict of columns.
 
         Rows after a series' last target are kept as its future: they supply the known columns.
@@ -170,6 +170,8 @@ class Forecaster:
             named after a target has the shape `(horizon,)` for a decision per series, or
             `(series, horizon)` for one over several, in the order of their sorted keys. Its
             `Known` and `Actual` values come from the columns of their names.
+        executor
+            A Dask client, or a scheduler's address. Its workers share the training on cost.
         """
         panel = self._panel(to_polars(table))
         if decision is None:
@@ -177,7 +179,8 @@ class Forecaster:
         else:
             from plancast.forecast.cost_training import fit_for
 
-            self._fitted = fit_for(decision, panel, self.options)
+            with cluster.using(executor):
+                self._fitted = fit_for(decision, panel, self.options)
         self._history = updating.recent_rows(panel, self._fitted)
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
         return self
@@ -237,7 +240,7 @@ class Forecaster:
         plans = self.fitted.plan(*self._next(history, future), known)
         return like(plans, self._example() if history is None else history)
 
-    def backtest(self, table: Any, origins: int | None = None) -> Any:
+    def backtest(self, table: Any, origins: int | None = None, *, executor: Any = None) -> Any:
         """Forecast from rolling origins, each time from earlier rows alone.
 
         Origins lie `every` steps apart (by default `horizon`), counted back from the table's end.
@@ -249,6 +252,8 @@ class Forecaster:
         origins
             How many. By default all that follow the fitted data, or else those in the last fifth
             of the table, at most 50.
+        executor
+            A Dask client, or a scheduler's address. Its workers share the origins.
 
         Returns
         -------
@@ -256,7 +261,8 @@ class Forecaster:
             The columns of `predict`, with `<target>_actual`, `cutoff` (the last time that the
             forecast could see) and `steps_ahead`.
         """
-        return like(self._backtest(table, origins).table(), table)
+        with cluster.using(executor):
+            return like(self._backtest(table, origins).table(), table)
 
     def backtest_decision(
         self,
@@ -265,6 +271,7 @@ class Forecaster:
         origins: int | None = None,
         *,
         carry: dict[Any, Any] | None = None,
+        executor: Any = None,
     ) -> "Savings":
         """Backtest in money, with naive, accuracy-trained, cost-trained and perfect forecasts.
 
@@ -272,7 +279,7 @@ class Forecaster:
         ----------
         decision
             By default, the one given to `fit`.
-        origins
+        origins, executor
             As for `backtest`.
         carry
             `{known: expression}` sets a `Known` from the previous period's assessment, as in
@@ -284,9 +291,10 @@ class Forecaster:
 
         decision = require_decision(self.decision if decision is None else decision)
         rules = carried(carry, decision)
-        return savings_of(self._backtest(table, origins, decision), rules, table)
+        with cluster.using(executor):
+            return savings_of(self._backtest(table, origins, decision), rules, table)
 
-    def score(self, table: Any, origins: int | None = None) -> Any:
+    def score(self, table: Any, origins: int | None = None, *, executor: Any = None) -> Any:
         """Score a `backtest` beside the naive forecasts.
 
         Returns
@@ -295,7 +303,8 @@ class Forecaster:
             For each target and model: `mae`, `mape`, `wape`, `mase`, the `count` of values scored,
             the `zeros` among them that MAPE left out, and the intervals' `coverage`.
         """
-        return like(self._backtest(table, origins).scores(), table)
+        with cluster.using(executor):
+            return like(self._backtest(table, origins).scores(), table)
 
     def plot(self, forecasts: Any = None, history: Any = None, series: int = 6) -> "Figure":
         """Draw the first `series` of a result of `predict` (the default) or of `backtest`."""

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from plancast import cluster
+from plancast.decision import Decision
 from plancast.errors import DataError
 from plancast.forecast.backtests import Backtest
 from plancast.forecast.carrying import Values, next_state
@@ -158,10 +160,7 @@ def savings_of(backtest: Backtest, rules: dict[str, Any], table: Any) -> Savings
     }
     ideal = {name: np.tile(field.if_perfect, (count, 1)) for name, field in fields.items()}
     forecasts |= {TRAINED: trained, PERFECT: ideal | {n: facts[n] for n in binding.targets}}
-    costs = at.labels(binding).with_columns(
-        pl.Series(kind, _assess(planner, each, examples, at, rules))
-        for kind, each in forecasts.items()
-    )
+    costs = at.labels(binding).with_columns(**_assess(planner, forecasts, examples, at, rules))
     shown = Backtest(backtest.panel, fitted, *at.flat()[1:]).table()
     shown = shown.with_columns(accurate[name].alias(f"{name}_accurate") for name in binding.targets)
     skipped = len(binding.occasions(backtest.panel, backtest.series, backtest.origins)) - count
@@ -178,16 +177,32 @@ def savings_of(backtest: Backtest, rules: dict[str, Any], table: Any) -> Savings
 
 
 def _assess(
-    planner: Planner, forecasts: Values, examples: Examples, at: Occasions, rules: dict[str, Any]
-) -> np.ndarray:
-    """Return each decision's objective. With `rules`, each group's decisions are made in turn."""
-    decision, groups = planner.binding.decision, planner.binding.groups(at.panel)[at.series[:, 0]]
-    known = {name: each.copy() for name, each in examples.known.items()}
-    objectives, following = np.empty(len(groups)), np.full(len(groups), -1)
+    planner: Planner,
+    forecasts: dict[str, Values],
+    examples: Examples,
+    at: Occasions,
+    rules: dict[str, Any],
+) -> Values:
+    """Return each decision's objective, by kind. With `rules`, a group's are made in turn."""
+    groups = planner.binding.groups(at.panel)[at.series[:, 0]]
+    following = np.full(len(groups), -1)
     if rules:
         order = groups.argsort(kind="stable")
         following[order[:-1]] = np.where(np.diff(groups[order]) == 0, order[1:], -1)
-    rows = np.setdiff1d(np.arange(len(groups)), following)
+    firsts = np.setdiff1d(np.arange(len(groups)), following)
+    jobs = [(each, firsts[p]) for each in forecasts.values() for p in cluster.parts(len(firsts))]
+    shared = planner.binding.decision, examples, following, rules
+    pieces = np.reshape(cluster.spread(_follow, shared, jobs), (len(forecasts), -1, len(groups)))
+    return dict(zip(forecasts, pieces.sum(axis=1), strict=True))
+
+
+def _follow(
+    shared: tuple[Decision, Examples, np.ndarray, dict[str, Any]], job: tuple[Values, np.ndarray]
+) -> np.ndarray:
+    """Assess some rows and those `following` them. The other rows get zero."""
+    (decision, examples, following, rules), (forecasts, rows) = shared, job
+    known = {name: each.copy() for name, each in examples.known.items()}
+    objectives = np.zeros(len(following))
     while len(rows):
         predicted, actuals, given = (
             {name: each[rows] for name, each in source.items()}

@@ -4,12 +4,12 @@ import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from plancast import storage
+from plancast import cluster, storage
 from plancast.errors import DataError, ModelError
 from plancast.forecast import metrics
 from plancast.forecast.catalogue import method_named
@@ -125,6 +125,7 @@ def run_study(
     aggregate: str | None = None,
     frequency: str | int | None = None,
     progress: Callable[[str], None] | None = None,
+    executor: Any = None,
     **options: Any,
 ) -> Study:
     """Train one LSTM for each series and imputation method, and score it on the series' end.
@@ -139,6 +140,8 @@ def run_study(
         How much of each series' end to hold out, and so the horizon: steps, or a duration.
     progress
         Called with a line of text as each model's training starts.
+    executor
+        A Dask client, or a scheduler's address. Its workers share the models.
     options
         Further options of `Forecaster`, such as `window`, `steps` and `seed`.
 
@@ -163,20 +166,43 @@ def run_study(
     options |= {"model": "lstm", "max_gap": max_gap}
     options |= {"timezone": timezone, "aggregate": aggregate, "frequency": frequency}
 
-    models: dict[tuple[str, str], Forecaster] = {}
-    scores, scales, histories = [], {}, []
+    jobs: list[_Job] = []
     for name, panel in _split(whole).items():
-        cut = panel.ends[0] - horizon
         for method in methods:
-            if progress:
-                progress(f"{len(models) + 1}/{whole.count * len(methods)} {name} {method}")
             rated = _own_capacity(capacity, panel) if method == "capacity" else None
             model = Forecaster(target, time, by, horizon, impute=method, capacity=rated, **options)
-            models[name, method] = model.fit(panel.to_table().head(cut))
-            scales[name] = metrics.naive_scale(panel.values[:cut, 0], model.fitted.task.seasons[0])
-            scores.append(_score(model, panel, cut, scales[name]))
-        histories.append(panel.to_table().head(panel.ends[0]).tail(model.fitted.task.memory))
-    return Study(models, like(pl.concat(scores), table), scales, pl.concat(histories))
+            jobs.append(_Job(len(jobs) + 1, name, method, model, panel))
+
+    def announce(job: _Job) -> None:
+        if progress:
+            progress(f"{job.number}/{len(jobs)} {job.name} {job.method}")
+
+    with cluster.using(executor):
+        results = cluster.spread(_fit_and_score, None, jobs, announce)
+    models, scales, histories = {}, {}, {}
+    for job, (model, scale, _) in zip(jobs, results, strict=True):
+        models[job.name, job.method], scales[job.name] = model, scale
+        rows = job.panel.to_table().head(job.panel.ends[0])
+        histories[job.name] = rows.tail(model.fitted.task.memory)
+    scores = pl.concat(each[2] for each in results)
+    return Study(models, like(scores, table), scales, pl.concat(histories.values()))
+
+
+class _Job(NamedTuple):
+    number: int
+    name: str
+    method: str
+    model: Forecaster
+    panel: Panel
+
+
+def _fit_and_score(_: None, job: _Job) -> tuple[Forecaster, float, pl.DataFrame]:
+    """Return the fitted model, its series' divisor for MASE, and its scores."""
+    model, panel = job.model, job.panel
+    cut = panel.ends[0] - model.options.horizon
+    model.fit(panel.to_table().head(cut))
+    scale = metrics.naive_scale(panel.values[:cut, 0], model.fitted.task.seasons[0])
+    return model, scale, _score(model, panel, cut, scale)
 
 
 def _check_lengths(panel: Panel, horizon: int) -> None:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from plancast.decision import SampleError
 from plancast.model import accuracy
 from plancast.model.boosting import boost
 from plancast.model.choosing import name_of
@@ -29,7 +28,7 @@ def fit(task: Task, options: Method) -> Summary:
     """Leave the predictors with the best weights found, and say how they do."""
     is_final, untouched = isinstance(options, LeastSquares), task.snapshot()
     is_whole = options.warm_start or accuracy.fit(task, options.holdout, is_final)
-    split, before, perfect = task.split(options.holdout), task.costs(task.rows), _perfect(task)
+    split, before, perfect = task.split(options.holdout), task.costs(task.rows), task.perfect()
     after, run, held_out = (
         before,
         Run(stopped_by="least squares" if is_whole else "interrupt"),
@@ -52,15 +51,6 @@ def fit(task: Task, options: Method) -> Summary:
         held_out=summed_up(split.judging, *held_out) if held_out else None,
         parameters=parameters_of(task),
     )
-
-
-def _perfect(task: Task) -> np.ndarray | None:
-    """None where the actuals admit no plan, which need not stop forecasts from having one."""
-    actuals, known = task.facts(task.rows)
-    try:
-        return task.decision.sense * task.decision.perfect(actuals, known=known)
-    except SampleError:
-        return None
 
 
 class _Training:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from plancast import storage
+from plancast import cluster, storage
 from plancast.decision import Decision, Plans
 from plancast.errors import DataError, ModelError
 from plancast.model import accuracy, fitting, saving
@@ -18,7 +18,7 @@ from plancast.model.networks import ForecastNetwork
 from plancast.model.options import Method
 from plancast.model.predictor import Predictor
 from plancast.model.summary import Summary
-from plancast.model.task import Task, naming_samples, snapshot
+from plancast.model.task import Task, naming_samples
 from plancast.model.wiring import Schema, Unit, Wiring
 from plancast.tables.columns import named_columns
 from plancast.training import seeded
@@ -91,6 +91,7 @@ class Model:
         known: Any = None,
         seed: int = 0,
         threads: int | None = None,
+        executor: Any = None,
     ) -> Self:
         """Start from least squares, and lower the assessed cost. Ctrl-C keeps the best so far.
 
@@ -101,25 +102,18 @@ class Model:
             "spo+", that of a search such as "nelder-mead", or options from `plancast.model`.
         seed
             It fixes the result, whatever the number of threads.
+        executor
+            A Dask client, or a scheduler's address. Its workers share the samples' solves.
         """
         if not isinstance(seed, int | np.integer):
             raise ModelError(f"seed is {seed!r}. Give a whole number.")
         fitted = self._schema if isinstance(method, Method) and method.warm_start else None
         wiring = self._wiring if fitted else self._wiring_for(X)
         examples = self._examples(X, Y, known, wiring, fitted)
-        # With nothing kept from earlier solves, a degenerate plan's subgradient is always the same.
-        task = Task(self.decision.fresh(threads), wiring, examples)
-        options, restore = choose(method, task), snapshot(wiring)
-        if options.warm_start:
-            self._require_weights(task.units)
-        is_small = all(each.is_dense and each.network != "mlp" for each in wiring.predictors)
-        try:
-            # The solver needs the cores more than a few small products do.
-            with seeded(seed, 1 if is_small else threads):
-                summary = fitting.fit(task, options)
-        except BaseException:
-            restore()
-            raise
+        with cluster.using(executor):
+            # With nothing kept from earlier solves, a kink's subgradient is always the same.
+            task = Task(self.decision.fresh(threads), wiring, examples)
+            summary = self._train(task, method, seed, threads)
         self._wiring, self._schema, self.summary = wiring, examples.schema, summary
         for given, own in zip(self._given, wiring.predictors, strict=True):
             if isinstance(own.network, str):
@@ -178,6 +172,20 @@ class Model:
             model._schema = {name: tuple(shape) for name, shape in tree["schema"]}
         model.summary = tree["summary"] and Summary.from_tree(tree["summary"])
         return model
+
+    def _train(self, task: Task, method: str | Method, seed: int, threads: int | None) -> Summary:
+        """Fit the task's predictors, or on an error leave them as they were."""
+        options, restore = choose(method, task), task.snapshot()
+        if options.warm_start:
+            self._require_weights(task.units)
+        is_small = all(each.is_dense and each.network != "mlp" for each in task.wiring.predictors)
+        try:
+            # The solver needs the cores more than a few small products do.
+            with seeded(seed, 1 if is_small else threads):
+                return fitting.fit(task, options)
+        except BaseException:
+            restore()
+            raise
 
     def _wiring_for(self, X: Any) -> Wiring:
         """The default predictor reads every column but the key and what is to be predicted."""

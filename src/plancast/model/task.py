@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from plancast import cluster
 from plancast.decision import Decision, SampleError
 from plancast.model.examples import Examples
 from plancast.model.networks import ForecastNetwork, Frame
+from plancast.model.shards import Shard, Shards
 from plancast.model.wiring import Unit, Wiring
 
 ENOUGH_TO_HOLD_OUT, ENOUGH_IF_CROWDED = 100, 15
@@ -30,7 +32,10 @@ class Split(NamedTuple):
 
 
 class Task:
-    """Rates forecasts, given as rows × entries, on any rows of the examples."""
+    """Rates forecasts, given as rows × entries, on any rows of the examples.
+
+    The solves go to the current cluster, if there is one. `decision` must be the task's own.
+    """
 
     def __init__(self, decision: Decision, wiring: Wiring, examples: Examples) -> None:
         self.decision, self.wiring, self.examples = decision, wiring, examples
@@ -43,6 +48,12 @@ class Task:
             if name in examples.actuals:
                 self.targets[:, span], self.observed[span] = examples.actuals[name], True
         self._centre, self._spread = examples.features.mean(axis=0), examples.features.std(axis=0)
+        whole = Shard(decision, wiring.fields, examples.actuals, examples.known)
+        self.facts = whole.facts
+        self._samples: Shard | Shards = whole
+        if workers := cluster.current():
+            self._samples = Shards(workers, whole, len(examples))
+            decision.planner = self._samples.planner(decision.planner)
 
     def split(self, holdout: float | None) -> Split:
         """Hold out a few evenly spread runs of rows: neighbours in time would flatter the fit."""
@@ -77,17 +88,20 @@ class Task:
         size = np.sqrt(np.mean(targets**2, axis=0))
         return np.where(error > 1e-6 * size, error, np.where(size > 0, 0.1 * size, 1.0))
 
-    def facts(self, rows: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """The actuals and the known data of some rows."""
-        actuals, known = self.examples.actuals, self.examples.known
-        return {k: v[rows] for k, v in actuals.items()}, {k: v[rows] for k, v in known.items()}
-
     def cost(self, forecasts: Any, rows: np.ndarray) -> Any:
         """Each row's assess objective, signed so that lower is better."""
-        actuals, known = self.facts(rows)
         with naming_samples(self.examples, rows):
-            objective = self.decision.assess(self.wiring.by_name(forecasts), actuals, known=known)
-        return self.decision.sense * objective
+            return self._samples.cost(rows, forecasts)
+
+    def perfect(self) -> np.ndarray | None:
+        """Each row's cost under perfect foresight.
+
+        None where the actuals admit no plan, which need not stop forecasts from having one.
+        """
+        try:
+            return self._samples.perfect(self.rows)
+        except SampleError:
+            return None
 
     def costs(self, rows: np.ndarray) -> np.ndarray:
         """Each row's cost with the predictors as they are now."""
@@ -106,21 +120,18 @@ class Task:
 
     def snapshot(self) -> Callable[[], None]:
         """A function that puts the predictors' present weights back."""
-        return snapshot(self.wiring)
+        predictors = self.wiring.predictors
+        kept = [(each, each.layers, list(each.trees)) for each in predictors]
+        modules = [each.network for each in predictors if not each.is_dense]
+        states = [(m, copy.deepcopy(m.state_dict())) for m in modules if not isinstance(m, str)]
 
+        def restore() -> None:
+            for predictor, layers, trees in kept:
+                predictor.layers, predictor.trees = layers, list(trees)
+            for module, state in states:
+                module.load_state_dict(state)
 
-def snapshot(wiring: Wiring) -> Callable[[], None]:
-    kept = [(each, each.layers, list(each.trees)) for each in wiring.predictors]
-    modules = [each.network for each in wiring.predictors if not each.is_dense]
-    states = [(m, copy.deepcopy(m.state_dict())) for m in modules if not isinstance(m, str)]
-
-    def restore() -> None:
-        for predictor, layers, trees in kept:
-            predictor.layers, predictor.trees = layers, list(trees)
-        for module, state in states:
-            module.load_state_dict(state)
-
-    return restore
+        return restore
 
 
 @contextmanager
