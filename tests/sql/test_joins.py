@@ -124,6 +124,22 @@ def test_results_feed_tables_joins_and_sums(session):
     assert both["units"].to_list() == sales(69, 70)["units"].to_list()
 
 
+def test_a_table_is_replaced_by_a_join_of_itself(session):
+    select = "SELECT shop, day, coalesce(t.units, m.units) AS units, t.region, t.price"
+    session.execute(f"{create()}; CREATE OR REPLACE TABLE sales AS {select} FROM sales t JOIN m")
+    expected = pl.concat([sales(1, 70), in_python(sales()).predict()], how="diagonal")
+    assert_same(session.execute("SELECT * FROM sales"), expected.select("shop", "day", "units"))
+
+
+def test_a_temporary_table_replaces_no_lasting_one(session):
+    session.execute(f"{create()}; CREATE TABLE kept AS SELECT 1 AS a")
+    for _ in range(2):
+        session.execute(f"CREATE OR REPLACE TEMPORARY TABLE kept AS {JOIN} WHERE day > LATEST")
+    assert len(session.execute("SELECT * FROM kept")) == 14
+    session.close()
+    assert session.execute("SELECT a FROM kept").item() == 1
+
+
 def test_a_column_named_like_the_models_is_told_apart(sqlite):
     sqlite.execute(f"{create()}; ALTER TABLE sales ADD units_max DEFAULT 0")
     assert len(sqlite.execute(f"{JOIN} WHERE day > LATEST AND m.units_max > t.units_max")) == 14
@@ -205,6 +221,7 @@ def test_optimize_returns_the_policy(session):
         ("SELECT * FROM (SELECT * FROM sales LIMIT 0) JOIN m", "no rows"),
         ("CREATE VIEW v AS SELECT * FROM sales JOIN m", "view"),
         ("SELECT * FROM sales JOIN m WHERE", "unclear"),
+        ("SELECT * FROM m", "FROM table JOIN m"),
         ("SELECT * FROM sales JOIN m WHERE day > LATEST - 3", "times are text"),
         ("SELECT m.nothing FROM sales JOIN m", "nothing"),
     ],

@@ -8,7 +8,7 @@ import pytest
 
 import plancast as pc
 from plancast.cli import main
-from plancast.sql import connect, database, read_query
+from plancast.sql import connect, database, read_query, recipes
 from plancast.sql import session as session_module
 from tests.sql.shop import assert_same, create, load, sales, start
 
@@ -126,6 +126,7 @@ def test_failed_or_killed_retrain_leaves_the_old_model_and_table(session, url):
         (create("sales"), "name of a table"),
         (create(source="SELECT * FROM sales LIMIT 0"), "no rows"),
         (create(using="modle = 'ets'"), "no option 'modle'"),
+        (create(source="SELECT * FROM dblink('password=hunter2')"), "holds a password"),
         (create(using="horizon = 3"), "horizon twice"),
         (create(using="known = 'price, cost'"), "no column 'cost'"),
         (f"{create()}; RETRAIN m USING target = NULL", "cannot be NULL"),
@@ -140,6 +141,34 @@ def test_refused_statements(sqlite, statement, message):
     with pytest.raises(pc.PlancastError, match=message):
         sqlite.execute(statement)
     assert sqlite.execute("SHOW MODELS").is_empty()
+
+
+def test_a_model_that_is_dropped_during_a_retrain_stays_dropped(session, url, monkeypatch):
+    session.execute(create())
+    train = recipes.train
+
+    def interrupted(*arguments):
+        with connect(url) as other:
+            other.execute("DROP MODEL m")
+        return train(*arguments)
+
+    monkeypatch.setattr(recipes, "train", interrupted)
+    with pytest.raises(pc.PlancastError, match="meanwhile"):
+        session.execute("RETRAIN m")
+    assert session.execute("SHOW MODELS").is_empty()
+
+
+def test_duckdb_reads_no_python_variable():
+    with pytest.raises(pc.PlancastError, match="statement does not exist"):
+        read_query("duckdb://", "SELECT * FROM statement")
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("arguments", [["watch", "m"], ["sql", "RETRAIN m"], ["sql", "DESCRIBE m"]])
+def test_a_mistyped_url_leaves_no_file(kind, arguments, tmp_path, capsys):
+    assert main([arguments[0], f"{kind}:///{tmp_path}/typo.db", arguments[1]]) == 1
+    assert "no database at" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_damaged_model_is_refused(sqlite):

@@ -1,11 +1,13 @@
 import io
+import sqlite3
+from contextlib import closing
 
 import polars as pl
 import pytest
 
 import plancast as pc
 from plancast.cli import main
-from plancast.sql import Watch
+from plancast.sql import Watch, connect, engines
 from tests.sql.shop import SHOPS, assert_same, create, load, sales, start
 
 # Watches standard input, and waits to be killed midway through its second transaction.
@@ -73,6 +75,31 @@ def test_following_a_table_through_a_retrain(session, url, capfd):
     assert len(pl.read_csv(capfd.readouterr().out.encode())) == 4
     expected = sales(70, 75).select("shop", "day", units_actual="units")
     assert_same(session.execute("SELECT * FROM m_flags"), expected)
+
+
+def test_a_running_watch_takes_up_a_retrained_model(sqlite):
+    sqlite.execute(create())
+    batches = Watch(sqlite, "m").follow(seconds=0)
+    assert next(batches).is_empty() and next(batches).is_empty()
+    sqlite.execute("RETRAIN m USING model = 'naive'")
+    assert next(batches).is_empty()
+    assert set(sqlite.execute("SELECT units FROM m_forecasts")["units"]) == {
+        *sales(69, 70)["units"]
+    }
+
+
+def test_a_watch_outlasts_a_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(engines, "LOCK_SECONDS", 0)
+    url = f"sqlite:///{tmp_path}/shop.db"
+    with connect(url) as session, closing(sqlite3.connect(tmp_path / "shop.db")) as other:
+        load(session, "sales", sales())
+        session.execute(create())
+        watch = Watch(session, "m")
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(pc.PlancastError, match="Another connection"):
+            watch.take(sales(70, 71))
+        monkeypatch.setattr("time.sleep", lambda _: other.commit())
+        assert len(next(watch.read(io.BytesIO(lines(sales(70, 71)))))) == 2
 
 
 def test_two_watches_of_one_name_share_the_work(sqlite):

@@ -1,5 +1,6 @@
 """One database: transactions, frames in and out, and errors that show no password."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -17,6 +18,14 @@ from plancast.sql.passwords import without_passwords
 from plancast.sql.values import sql_type, times_as_text, to_frame
 
 _ROWS_AT_ONCE = 20_000
+_CONTENTION = re.compile(
+    "database is locked|Could not set lock|could not serialize access|deadlock detected"
+    "|Conflict on (tuple|update)|write-write conflict"
+)
+
+
+class BusyError(DataError):
+    """Another connection was in the way. Nothing was changed, and the same may work later."""
 
 
 class Database:
@@ -44,6 +53,11 @@ class Database:
         is_file = self.dialect != "postgres" and name and not name.startswith((":memory:", "file:"))
         return Path(str(name)) if is_file else None
 
+    def require_file(self) -> None:
+        """Refuse a file that is not there, where connecting would make an empty one."""
+        if self.file and not self.file.is_file():
+            raise DataError(f"There is no database at {self.file}. Check the URL.")
+
     def close(self) -> None:
         """Let go of the connection. The next use opens another."""
         self._engine.dispose()
@@ -69,18 +83,35 @@ class Database:
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             # The driver's own exception may hold the password, so it is not chained.
-            raise DataError(f"{doing[0]}: {self._reason(error)}. {doing[1]}.") from None
+            reason = self._reason(error)
+            if _CONTENTION.search(reason):
+                raise BusyError(
+                    f"Another connection is using the database: {reason}. Nothing was changed: "
+                    "try again when it has finished."
+                ) from None
+            raise DataError(f"{doing[0]}: {reason}. {doing[1]}.") from None
         finally:
             self._connection = None
 
-    def run(self, statement: str, plain: bool = False) -> pl.DataFrame:
-        """Send `statement` as it is. Return its rows, by `to_frame`, or else no columns."""
+    def run(self, statement: str, plain: bool = False, value: Any = None) -> pl.DataFrame:
+        """Send `statement` as it is, with any `value` bound at its end.
+
+        Return its rows, by `to_frame`, or else no columns.
+        """
         with self.transaction() as connection:
-            options = {"no_parameters": True}  # so that % means nothing to the driver
-            result = connection.exec_driver_sql(statement, execution_options=options)
+            if value is None:
+                options = {"no_parameters": True}  # so that % means nothing to the driver
+                result = connection.exec_driver_sql(statement, execution_options=options)
+            else:
+                result = connection.exec_driver_sql(self._with_marks(statement, 1), (value,))
             if not result.returns_rows:
                 return pl.DataFrame()
             return to_frame(list(result.keys()), result.all(), plain)
+
+    def rows(self, table: sa.Table, query: sa.Select) -> list[sa.Row]:
+        """Return the rows of a query on one of plancast's tables, which may not exist yet."""
+        with self.transaction() as connection:
+            return list(connection.execute(query)) if self.has_table(table.name) else []
 
     def quote(self, name: str) -> str:
         """Return `name` as an identifier for `run`."""
@@ -108,13 +139,16 @@ class Database:
                 self.run(f"{into} SELECT * FROM plancast_rows")
                 driver.unregister("plancast_rows")
                 return
-            if self.dialect == "sqlite":
-                rows, mark = times_as_text(rows), "?"
-            else:
-                into, mark = into.replace("%", "%%"), "%s"
-            statement = f"{into} VALUES ({', '.join([mark] * rows.width)})"
+            rows = times_as_text(rows) if self.dialect == "sqlite" else rows
+            statement = self._with_marks(f"{into} VALUES", rows.width)
             for part in rows.iter_slices(_ROWS_AT_ONCE):
                 connection.exec_driver_sql(statement, part.rows())
+
+    def _with_marks(self, statement: str, count: int) -> str:
+        """Follow `statement` with the places of `count` bound values, in brackets."""
+        if self.dialect == "postgres":
+            return f"{statement.replace('%', '%%')} ({', '.join(['%s'] * count)})"
+        return f"{statement} ({', '.join('?' * count)})"
 
     def _connect(self) -> sa.Connection:
         """Connect. DuckDB does not wait for another process's lock by itself."""
@@ -143,6 +177,5 @@ def read_query(url: str, query: str) -> pl.DataFrame:
     [(1, 2.5)]
     """
     with closing(Database(url)) as database:
-        if database.file and not database.file.is_file():
-            raise DataError(f"There is no database at {database.file}. Check the URL.")
+        database.require_file()
         return database.run(query, plain=True)

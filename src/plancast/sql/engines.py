@@ -36,6 +36,8 @@ def create_engine(url: sa.URL) -> sa.Engine:
         options["connect_args"] = {"isolation_level": None, "timeout": LOCK_SECONDS}
     elif url.get_backend_name() == "duckdb":
         require("duckdb_engine", "duckdb")
+        # Or a table's name could stand for a Python variable.
+        options["connect_args"] = {"config": {"python_enable_replacements": False}}
     else:
         require("psycopg", "postgresql")
         options["isolation_level"] = "REPEATABLE READ"

@@ -14,9 +14,12 @@ from plancast.errors import ModelError
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.options import CUTOFF
 from plancast.sql.database import Database
-from plancast.sql.places import ADDED, LATEST, PLACE, STEP, Places
+from plancast.sql.places import ADDED, LATEST, PLACE, STEP, Places, stands_alone
 from plancast.sql.selects import ModelSelect, text_of, visible_queries
 from plancast.sql.store import Store
+from plancast.sql.versions import Versions
+
+SMALL_TABLE = 50_000  # rows
 
 
 def run_joined(database: Database, store: Store, statement: str) -> pl.DataFrame:
@@ -34,16 +37,32 @@ def run_joined(database: Database, store: Store, statement: str) -> pl.DataFrame
     with database.transaction():
         models, temporary = set(store.names()), []
         while join := _next_join(tree, models):
-            fitted = store.load(join.this.name.lower()).fitted
-            temporary += _stand_in(database, ModelSelect(join, fitted.options.layout), fitted)
-        if isinstance(tree, exp.Create) and tree.args.get("replace"):  # which only DuckDB knows
-            tree.set("replace", False)
-            table = tree.this.find(exp.Table)
-            database.run(f"DROP TABLE IF EXISTS {text_of(table, database.dialect)}")
+            name = join.this.name.lower()
+            fitted = store.load(name).fitted
+            select = ModelSelect(join, fitted.options.layout)
+            temporary += _stand_in(database, select, fitted, Versions(database, name))
+        if isinstance(tree, exp.Create) and tree.args.get("replace"):
+            temporary.append(_make_way(database, tree))
         result = database.run(text_of(tree, database.dialect))
         for name in temporary:
             database.run(f"DROP TABLE {name}")
     return result
+
+
+def _make_way(database: Database, create: exp.Create) -> str:
+    """Do the OR REPLACE that only DuckDB knows. Return the table in which the new rows wait.
+
+    They are set aside first, since they may come from the table that they replace.
+    """
+    dialect, waiting = database.dialect, _temporary_name()
+    database.run(f"CREATE TEMPORARY TABLE {waiting} AS {text_of(create.expression, dialect)}")
+    table = create.this.find(exp.Table).copy()
+    if create.find(exp.TemporaryProperty):  # which must not drop a lasting table of its name
+        table.set("db", exp.to_identifier("pg_temp" if dialect == "postgres" else "temp"))
+    database.run(f"DROP TABLE IF EXISTS {text_of(table, dialect)}")
+    create.set("replace", False)
+    create.set("expression", exp.select("*").from_(waiting))
+    return waiting
 
 
 def _next_join(tree: exp.Expr, models: set[str]) -> exp.Join | None:
@@ -68,16 +87,18 @@ def _next_join(tree: exp.Expr, models: set[str]) -> exp.Join | None:
     return None
 
 
-def _stand_in(database: Database, select: ModelSelect, fitted: Fitted) -> list[str]:
+def _stand_in(
+    database: Database, select: ModelSelect, fitted: Fitted, versions: Versions
+) -> list[str]:
     """Put temporary tables in the place of the model, and return their names."""
     dialect, quote = database.dialect, database.quote
-    links, forecasts = (f"plancast_{uuid.uuid4().hex}" for _ in range(2))
+    links, forecasts = _temporary_name(), _temporary_name()
     prefix, source = select.with_clause(dialect), text_of(select.source, dialect)
     alias, layout = text_of(select.alias, dialect), fitted.options.layout
 
-    history = database.run(f"{prefix} SELECT * FROM {source}", plain=True)
+    history = _history(database, select, fitted)
     select.resolve_latest(is_text=history.schema.get(layout.time) == pl.String)
-    places = Places(history, fitted, past=not select.wants_only_the_future())
+    places = Places(history, fitted, versions, past=not select.wants_only_the_future())
 
     # Made from the table itself, so that keys and times keep their types, whatever those are.
     numbers = ", ".join(f"CAST(0 AS BIGINT) AS {name}" for name in (PLACE, STEP, ADDED))
@@ -103,6 +124,24 @@ def _stand_in(database: Database, select: ModelSelect, fitted: Fitted) -> list[s
     select.resolve_columns(history.columns, [name for name in rows.columns if name != PLACE])
     select.read_from(extended, forecasts)
     return [links, forecasts]
+
+
+def _history(database: Database, select: ModelSelect, fitted: Fitted) -> pl.DataFrame:
+    """Read the source: of a large one, only the filter's series if their forecasts stand alone.
+
+    A small one is read whole, so that not even round-off follows the filter.
+    """
+    dialect, series = database.dialect, select.filter_of_series()
+    query = f"{select.with_clause(dialect)} SELECT * FROM {text_of(select.source, dialect)}"
+    if series and database.run(f"{query} LIMIT 1 OFFSET {SMALL_TABLE}").height:
+        part = database.run(f"{query} WHERE {text_of(series, dialect)}", plain=True)
+        if part.height and stands_alone(part, fitted):
+            return part
+    return database.run(query, plain=True)
+
+
+def _temporary_name() -> str:
+    return f"plancast_{uuid.uuid4().hex}"
 
 
 def _fill(database: Database, name: str, like: str, rows: pl.DataFrame) -> None:

@@ -1,6 +1,6 @@
 """The places, each a series and a time, for which a joined model has a forecast.
 
-They follow from the whole joined table and never from the filter, which only picks among them.
+They follow from each series' rows and never from the filter, which only picks among them.
 """
 
 from dataclasses import replace
@@ -10,7 +10,8 @@ import polars as pl
 
 from plancast.errors import DataError
 from plancast.forecast.anomalies import freshest_origins, judged
-from plancast.forecast.backtests import origin_ticks
+from plancast.forecast.calendars import local_clock
+from plancast.forecast.clock import clock_change
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.future import missing_known, unchecked_origins
 from plancast.forecast.layout import require_columns
@@ -18,6 +19,7 @@ from plancast.forecast.options import CUTOFF
 from plancast.forecast.panel import Panel
 from plancast.forecast.updating import has_target
 from plancast.sql.values import written_like
+from plancast.sql.versions import Versions
 
 # Working columns: a place's number, its series' LATEST, its steps after that, and whether the
 # joined table lacks its row.
@@ -31,19 +33,25 @@ class Places:
     Attributes
     ----------
     fixed
-        The further columns that never change within a series. Added rows take their values.
+        The further columns that change within no series.
     """
 
-    def __init__(self, source: pl.DataFrame, fitted: Fitted, past: bool) -> None:
-        require_columns(source, fitted.columns, "The table before JOIN")
+    def __init__(
+        self, source: pl.DataFrame, fitted: Fitted, versions: Versions, past: bool
+    ) -> None:
         options, layout = fitted.options, fitted.options.layout
-        self.fitted, self._times = fitted, source[layout.time]
+        self._panel = panel = _panel_of(source, fitted)
+        self.fitted, self._versions, self._times = fitted, versions, source[layout.time]
+        self._ends = np.union1d(np.array(versions.ends(), np.int64), [fitted.end_tick])
         self._tidy = layout.tidy(source).with_columns(self._times.alias(_STORED))
-        self._panel = panel = Panel.from_table(
-            source.select(fitted.columns), layout, fitted.calendar
-        )
         self._observed = self._tidy.filter(has_target(layout))
-        self.fixed = [name for name in self._tidy.columns if self._is_fixed(name)]
+        taken = (*layout.names, *options.known, _STORED)
+        self._further = [c.name for c in self._tidy if c.name not in taken and c.dtype != pl.Null]
+        self.fixed = [
+            name
+            for name in self._further
+            if self._observed.select(_is_constant(name).over(layout.by or None).all()).item()
+        ]
 
         self._next = unchecked_origins(panel, fitted)
         series = np.arange(panel.count).repeat(options.horizon)
@@ -51,7 +59,7 @@ class Places:
         self._ahead = len(rows)  # these places come first
         self._places = np.stack([series, self._next[series], rows])
         if past:
-            self._places = np.hstack([self._places, _past_places(panel, fitted)])
+            self._places = np.hstack([self._places, _past_places(panel, fitted, self._ends)])
 
     def links(self) -> pl.DataFrame:
         """Return each place's keys and times as the joined table has them, or would."""
@@ -74,7 +82,8 @@ class Places:
             times.alias(layout.time), pl.col(_STORED).is_null().cast(pl.Int64).alias(ADDED)
         )
 
-        facts = [pl.col(_STORED).last().alias(LATEST), *(pl.last(name) for name in self.fixed)]
+        facts = [pl.when(_is_constant(name)).then(pl.last(name)) for name in self._further]
+        facts.append(pl.last(_STORED).alias(LATEST))
         observed = self._observed.sort(layout.time)
         if not by:
             return table.join(observed.select(facts), how="cross").drop(_STORED)
@@ -91,26 +100,49 @@ class Places:
                     f"{fault}. Add the horizon's rows to the table, with an empty target, or ask "
                     f"only for the past: {time} <= LATEST."
                 )
-        # The future is always computed whole, so that not even its round-off follows the filter.
-        tables = []
-        for places in filter(len, [np.arange(self._ahead), np.sort(wanted[wanted >= self._ahead])]):
-            series, origins, rows = self._places[:, places]
-            table = judged(fitted, panel, series, origins, rows, plans=fitted.planner is not None)
-            is_learned = panel.ticks(origins, series) < fitted.end_tick
-            table = table.with_columns(pl.Series("in_sample", is_learned), pl.Series(PLACE, places))
-            tables.append(table.filter(np.isin(places, wanted)))
-        table = pl.concat(tables)
+        # The future is computed for all that was read, so that round-off ignores the filter.
+        tables = [self._judged(fitted, np.arange(self._ahead)).filter(pl.col(PLACE).is_in(wanted))]
+        past = np.sort(wanted[wanted >= self._ahead])
+        series, origins, _ = self._places[:, past]
+        # The newest version that had not seen the period; -1, which is today's, if all had.
+        index = np.searchsorted(self._ends, panel.ticks(origins, series), side="right") - 1
+        ends = self._ends[index]
+        for end in np.unique(ends).tolist():
+            version = fitted if end == fitted.end_tick else self._versions.load(end)
+            tables.append(self._judged(version, past[ends == end]))
+        table = pl.concat(tables, how="diagonal").select(tables[0].columns)
         return table.with_columns(written_like(table[name], self._times) for name in (time, CUTOFF))
 
-    def _is_fixed(self, name: str) -> bool:
-        options = self.fitted.options
-        if name in (*options.layout.names, *options.known, _STORED):
-            return False
-        is_constant = (pl.col(name).n_unique() == 1).over(options.layout.by or None).all()
-        return self._tidy.schema[name] != pl.Null and self._observed.select(is_constant).item()
+    def _judged(self, fitted: Fitted, places: np.ndarray) -> pl.DataFrame:
+        series, origins, rows = self._places[:, places]
+        table = judged(fitted, self._panel, series, origins, rows, plans=fitted.planner is not None)
+        is_learned = self._panel.ticks(origins, series) < fitted.end_tick
+        return table.with_columns(pl.Series("in_sample", is_learned), pl.Series(PLACE, places))
 
 
-def _past_places(panel: Panel, fitted: Fitted) -> np.ndarray:
+def stands_alone(part: pl.DataFrame, fitted: Fitted) -> bool:
+    """Return whether the series of `part` get the same forecasts without the table's others.
+
+    Those say where the table ends: sums are 0 up to there, and a series that paused skips ahead.
+    """
+    is_shared = fitted.planner and len(fitted.planner.binding.members) > 1
+    if is_shared or fitted.options.layout.aggregate == "sum":
+        return False
+    panel = _panel_of(part, fitted)
+    absent = np.flatnonzero(~panel.present)
+    return bool((absent < panel.ends[panel.series_of(absent)] + fitted.options.gap).all())
+
+
+def _panel_of(source: pl.DataFrame, fitted: Fitted) -> Panel:
+    require_columns(source, fitted.columns, "The table before JOIN")
+    return Panel.from_table(source.select(fitted.columns), fitted.options.layout, fitted.calendar)
+
+
+def _is_constant(name: str) -> pl.Expr:
+    return pl.col(name).n_unique() == 1
+
+
+def _past_places(panel: Panel, fitted: Fitted, ends: np.ndarray) -> np.ndarray:
     """Return the series, origin and row of each forecast that was due up to LATEST."""
     options = fitted.options
     rows = np.flatnonzero(panel.present)
@@ -120,10 +152,24 @@ def _past_places(panel: Panel, fitted: Fitted) -> np.ndarray:
     # A plan is carried out whole, so by default the next is made when it ends.
     every = options.every or (options.horizon if fitted.planner else 1)
     if every > 1:
-        ticks = origin_ticks(panel, replace(options, gap=0, horizon=1, every=every))
-        index = np.searchsorted(ticks, panel.ticks(rows - options.gap, series), side="right") - 1
-        elapsed = panel.first_ticks[series] - np.r_[ticks, 0][index]
+        ticks = _latest_occasions(panel.ticks(rows - options.gap, series), ends, every, fitted)
+        elapsed = panel.first_ticks[series] - ticks
         origins = panel.starts[series] - elapsed // panel.calendar.stride
-        is_due &= (index >= 0) & (origins > panel.starts[series])
-        is_due &= rows - origins < options.gap + options.horizon
+        is_due &= (origins > panel.starts[series]) & (
+            rows - origins < options.gap + options.horizon
+        )
     return np.stack([series, origins, rows])[:, is_due]
+
+
+def _latest_occasions(
+    ticks: np.ndarray, ends: np.ndarray, every: int, fitted: Fitted
+) -> np.ndarray:
+    """Round `ticks` down to the calendar that counts `every` steps from the last training."""
+    calendar = fitted.calendar
+    anchors = ends[np.maximum(np.searchsorted(ends, ticks, side="right") - 1, 0)]
+    if not clock_change(calendar):
+        return ticks - (ticks - anchors) % (every * calendar.stride)
+    # A decision at noon stays at noon when the clock changes.
+    now, then = (local_clock(calendar.times(each)) for each in (ticks, anchors))
+    occasions = now - (now - then) % (every * calendar.stride)
+    return np.minimum(calendar.ticks(replace(calendar, unit="clock").times(occasions)), ticks)

@@ -1,6 +1,6 @@
 """Read and rewrite a SELECT that joins a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import sqlglot
 from sqlglot import exp
@@ -92,22 +92,15 @@ class ModelSelect:
         step, zero = _column(STEP, self.alias), exp.Literal.number(0)
         return any(each in (step > zero, zero < step) for each in self._conditions())
 
+    def filter_of_series(self) -> exp.Expr | None:
+        """Return the part of the filter that takes or leaves whole series, if there is any."""
+        conditions = self._conditions_on(self._layout.by)
+        return exp.and_(*conditions) if conditions else None
+
     def filter_of_places(self, fixed: list[str]) -> exp.Expr:
         """Return the part of the filter that can be decided before anything is forecast."""
-        layout, decided = self._layout, []
-        names = [*layout.by, layout.time, *fixed, LATEST, STEP]
-        for condition in (each.copy() for each in self._conditions()):
-            columns = list(condition.find_all(exp.Column))
-            if condition.find(*_UNREPEATABLE) or not all(
-                self._is_one_of(c, names) for c in columns
-            ):
-                continue
-            if layout.frequency and any(self._is_rounded_time(column) for column in columns):
-                continue
-            for column in columns:
-                column.set("table", self.alias.copy())
-            decided.append(condition)
-        return exp.and_(exp.true(), *decided)
+        names = [*self._layout.by, self._layout.time, *fixed, LATEST, STEP]
+        return exp.and_(exp.true(), *self._conditions_on(names))
 
     def resolve_columns(self, source: list[str], model: list[str]) -> None:
         """Give bare keys and times to the model, and spell out `*` without the working columns."""
@@ -165,6 +158,18 @@ class ModelSelect:
                 conditions.append(each)
         return conditions
 
+    def _conditions_on(self, names: Sequence[str]) -> list[exp.Expr]:
+        """Return those of `_conditions` that the columns `names` of the source decide."""
+        decided = []
+        for condition in (each.copy() for each in self._conditions()):
+            columns = list(condition.find_all(exp.Column))
+            is_theirs = all(self._is_one_of(c, names) and not self._is_rounded(c) for c in columns)
+            if is_theirs and not condition.find(*_UNREPEATABLE):
+                for column in columns:
+                    column.set("table", self.alias.copy())
+                decided.append(condition)
+        return decided
+
     def _is_one_of(self, node: exp.Expr, names: Iterable[str]) -> bool:
         """Return whether `node` is a column of the source, or the model's copy, among `names`."""
         if not isinstance(node, exp.Column):
@@ -173,8 +178,10 @@ class ModelSelect:
         is_near = is_shared or not node.table or _belongs(node, self.alias)
         return is_near and node.name.lower() in {name.lower() for name in names}
 
-    def _is_rounded_time(self, column: exp.Column) -> bool:
-        return self._is_one_of(column, [self._layout.time]) and not _belongs(column, self.alias)
+    def _is_rounded(self, column: exp.Column) -> bool:
+        """Return whether `column` is the model's time, and may differ from the source's."""
+        is_time = self._is_one_of(column, [self._layout.time])
+        return bool(self._layout.frequency) and is_time and not _belongs(column, self.alias)
 
 
 def _name_of(table: exp.Expr) -> exp.Identifier:

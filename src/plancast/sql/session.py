@@ -1,15 +1,17 @@
 """`Session`: statements in, tables out."""
 
+import re
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Self
 
 import polars as pl
-from sqlglot.tokens import TokenType
+from sqlglot.tokens import Token, TokenType
 
-from plancast.errors import ModelError
-from plancast.sql.database import Database
+from plancast.errors import DataError, ModelError
+from plancast.sql.database import BusyError, Database
+from plancast.sql.passwords import without_passwords
 from plancast.sql.statements import Command, parse, split, tokens_of
 from plancast.sql.store import Recipe, Store
 
@@ -70,10 +72,18 @@ class Session:
                 "Statements that are sent together are one transaction already. "
                 "Leave out BEGIN, COMMIT and ROLLBACK."
             )
+        if verbs & {"RETRAIN", "FINETUNE", "DESCRIBE"} and "CREATE" not in verbs:
+            self.database.require_file()
         # A lone statement about a model writes once, at its end: it need not lock while it trains.
         is_lone = len(commands) == 1 and commands[0] is not None
-        with nullcontext() if is_lone else self.database.transaction(bool(verbs & _WRITING_WORDS)):
-            tables = [self._run(*each) for each in zip(statements, commands, strict=True)]
+        is_writing = bool(verbs & _WRITING_WORDS)
+        try:
+            with nullcontext() if is_lone else self.database.transaction(is_writing):
+                tables = [self._run(*each) for each in zip(statements, commands, strict=True)]
+        except DataError as error:
+            if not isinstance(error, BusyError):
+                self._refuse_reading_a_model(script, error)
+            raise
         return [table for table in tables if table.width]
 
     def model(self, name: str) -> "Forecaster":
@@ -90,9 +100,9 @@ class Session:
                 is_table = name not in self.store.names() and self.database.has_table(name)
                 return self._query(statement) if is_table else self._describe(name)
             case Command("drop", name):
-                if not command.lenient or name in self.store.names():
+                if not command.lenient:
                     self.store.require(name)
-                    self.store.drop(name)
+                self.store.drop(name)
             case _:
                 self._train(command)
         return pl.DataFrame()
@@ -100,11 +110,7 @@ class Session:
     def _query(self, statement: str) -> pl.DataFrame:
         """Send the statement as it is, unless it joins a model."""
         tokens = tokens_of(statement, self.database.dialect)
-        joined = {
-            after.text.lower()
-            for token, after in pairwise(tokens)
-            if token.token_type == TokenType.JOIN
-        }
+        joined = _names_after(TokenType.JOIN, tokens)
         if joined and joined & set(self.store.names()):
             from plancast.sql.joining import run_joined
 
@@ -114,12 +120,26 @@ class Session:
         is_receipt = table.columns in (["Count"], ["Success"]) and self.database.dialect == "duckdb"
         return pl.DataFrame() if is_receipt and tokens[0].text.upper() in _WRITING_WORDS else table
 
+    def _refuse_reading_a_model(self, script: str, error: DataError) -> None:
+        """Explain `FROM model`, which the database takes for a missing table."""
+        sources = _names_after(TokenType.FROM, tokens_of(script, self.database.dialect))
+        blamed = sources & set(re.findall(r"\w+", str(error).lower()))
+        for name in blamed and blamed & set(self.store.names()):
+            raise ModelError(
+                f"{name!r} is a model, not a table. Join it to its rows: FROM table JOIN {name}."
+            ) from None
+
     def _train(self, command: Command) -> None:
         from plancast.sql.recipes import rows_of, train
 
-        name = command.name
+        name, before = command.name, self.store.trained_at(command.name)
+        if command.query and without_passwords(command.query) != command.query:
+            raise ModelError(
+                "The query holds a password, and would be stored with the model. Move that part "
+                "into a view."
+            )
         if command.verb == "create":
-            if name in self.store.names() and not command.lenient:
+            if before and not command.lenient:
                 raise ModelError(f"The model {name!r} exists. Use RETRAIN or CREATE OR REPLACE.")
             if self.database.has_table(name):
                 raise ModelError(f"{name!r} is the name of a table. Give the model another.")
@@ -132,7 +152,15 @@ class Session:
         else:
             recipe = replace(recipe, query=query, options=recipe.options | command.options)
             forecaster = train(self.database, recipe)
-        self.store.save(name, recipe, forecaster)
+        with self.database.transaction(writes=True):
+            if self.store.trained_at(name) != before:
+                raise BusyError(
+                    f"Another connection made, trained or dropped {name!r} meanwhile, and that "
+                    "stands. Run the statement again to overrule it."
+                )
+            if command.verb == "create":
+                self.store.drop(name)
+            self.store.save(name, recipe, forecaster)
 
     def _describe(self, name: str) -> pl.DataFrame:
         with self.database.transaction():
@@ -149,6 +177,10 @@ class Session:
         }
         rows = [(key, _in_words(fact)) for key, fact in facts.items() if fact]
         return pl.DataFrame(rows, ["property", "value"], orient="row")
+
+
+def _names_after(kind: TokenType, tokens: list[Token]) -> set[str]:
+    return {after.text.lower() for token, after in pairwise(tokens) if token.token_type == kind}
 
 
 def _in_words(fact: object) -> str:

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from plancast import storage
 from plancast.errors import ModelError
 from plancast.sql.database import Database
+from plancast.sql.versions import Versions
 
 if TYPE_CHECKING:
     from plancast.forecast import Forecaster
@@ -44,13 +45,17 @@ class Store:
 
     def names(self) -> list[str]:
         """Return the models' names, which are in lower case."""
-        return [row.name for row in self._rows(sa.select(_MODELS.c.name).order_by("name"))]
+        return [row.name for row in self._rows("name")]
 
     def listing(self) -> pl.DataFrame:
         """Return all that is stored but the models themselves."""
-        columns = [column for column in _MODELS.c if column.name != "model"]
-        rows = [tuple(row) for row in self._rows(sa.select(*columns).order_by("name"))]
-        return pl.DataFrame(rows, {column.name: pl.String for column in columns}, orient="row")
+        names = [column.name for column in _MODELS.c if column.name != "model"]
+        rows = list(map(tuple, self._rows(*names)))
+        return pl.DataFrame(rows, dict.fromkeys(names, pl.String), orient="row")
+
+    def trained_at(self, name: str) -> str | None:
+        """Return when a model was last saved, which tells one training from the next."""
+        return next((row[0] for row in self._rows("trained_at", name=name)), None)
 
     def recipe(self, name: str) -> Recipe:
         """Return how a model is trained."""
@@ -67,10 +72,10 @@ class Store:
         return Forecaster.from_tree(tree)
 
     def save(self, name: str, recipe: Recipe, forecaster: "Forecaster") -> None:
-        """Store a model in place of any of that name."""
+        """Store a model in place of any of that name, which stays as an earlier version."""
         row = {
             "name": name,
-            "trained_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}Z",
+            "trained_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}Z",
             "query": recipe.query,
             "options": json.dumps(recipe.options, ensure_ascii=False),
             "decision": recipe.decision and json.dumps(recipe.decision),
@@ -78,26 +83,28 @@ class Store:
         }
         with self._database.transaction(writes=True) as connection:
             _MODELS.create(connection, checkfirst=True)
-            self.drop(name)
+            connection.execute(_MODELS.delete().where(_MODELS.c.name == name))
             connection.execute(_MODELS.insert(), row)
+            Versions(self._database, name).add(forecaster.fitted)
 
     def drop(self, name: str) -> None:
-        """Delete a model."""
+        """Delete a model and its earlier versions, if it exists."""
         with self._database.transaction(writes=True) as connection:
-            connection.execute(_MODELS.delete().where(_MODELS.c.name == name))
+            if name in self.names():
+                connection.execute(_MODELS.delete().where(_MODELS.c.name == name))
+            Versions(self._database, name).drop()
 
     def require(self, name: str) -> None:
         """Refuse a name that is no model's."""
-        if name not in (names := self.names()):
-            cure = f"Choose from {', '.join(names)}" if names else "Make one with CREATE MODEL"
-            raise ModelError(f"There is no model {name!r}. {cure}.")
+        self._row(name, "name")
 
     def _row(self, name: str, *columns: str) -> Any:
-        with self._database.transaction():
-            self.require(name)
-            wanted = sa.select(*(_MODELS.c[column] for column in columns))
-            return self._rows(wanted.where(_MODELS.c.name == name))[0]
+        if rows := self._rows(*columns, name=name):
+            return rows[0]
+        names = self.names()
+        cure = f"Choose from {', '.join(names)}" if names else "Make one with CREATE MODEL"
+        raise ModelError(f"There is no model {name!r}. {cure}.")
 
-    def _rows(self, query: Any) -> list[Any]:
-        with self._database.transaction() as connection:
-            return list(connection.execute(query)) if self._database.has_table(_MODELS.name) else []
+    def _rows(self, *columns: str, **where: str) -> list[sa.Row]:
+        query = sa.select(*(_MODELS.c[column] for column in columns)).filter_by(**where)
+        return self._database.rows(_MODELS, query.order_by(_MODELS.c.name))

@@ -3,8 +3,9 @@
 import hashlib
 import io
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,15 +15,20 @@ from plancast.errors import DataError, ModelError
 from plancast.forecast import updating
 from plancast.forecast.future import missing_known, unchecked_origins
 from plancast.forecast.panel import Panel
+from plancast.sql.database import BusyError
+from plancast.sql.growing import GrowingQuery
 from plancast.sql.lines import read_batches
 from plancast.sql.session import Session
 from plancast.tables.frames import to_polars
+
+_T = TypeVar("_T")
 
 _WATCHES = sa.Table(
     "plancast_watches",
     sa.MetaData(),
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("model", sa.Text, nullable=False),
+    sa.Column("trained_at", sa.Text, nullable=False),
     sa.Column("history", sa.LargeBinary, nullable=False),
     sa.Column("forecasts_digest", sa.Text, nullable=False),
 )
@@ -48,16 +54,14 @@ class Watch:
     """
 
     def __init__(self, session: Session, model: str, into: str | None = None) -> None:
-        self._database, self._model = session.database, model.lower()
+        session.database.require_file()
+        self._database, self._store, self._model = session.database, session.store, model.lower()
         self._name = (into or model).lower()
         self._flags, self._forecasts = f"{self._name}_flags", f"{self._name}_forecasts"
-        self._query = session.store.recipe(self._model).query
-        self.forecaster = session.model(model)
-        if self.forecaster.options.layout.aggregate:
-            raise ModelError(
-                f"{model!r} merges rows with aggregate, and a stream cannot tell when a period is "
-                "whole. Train it on a query that merges the rows of finished periods."
-            )
+        self._trained_at: str | None = None
+        with self._database.transaction():
+            self._query = self._store.recipe(self._model).query
+            self._keep_up_with_the_model()
 
     def take(self, rows: Any) -> pl.DataFrame:
         """Record new rows, wholly or not at all, and return their verdicts.
@@ -66,10 +70,12 @@ class Watch:
         """
         database = self._database
         with database.transaction(writes=True) as connection:
-            saved = self._saved_history(connection)
+            self._keep_up_with_the_model()
+            saved = self._saved_history()
             before = self.forecaster.history if saved is None else saved
             history, verdicts = updating.update(before, to_polars(rows), self.forecaster.fitted)
-            if saved is not None and verdicts.is_empty() and history.equals(saved):
+            is_idle = saved is not None and verdicts.is_empty() and history.equals(saved)
+            if is_idle and self._saved("trained_at") == self._trained_at:
                 return verdicts
             forecasts = self._next_forecasts(history)
             for name, table in ((self._flags, verdicts), (self._forecasts, forecasts)):
@@ -80,7 +86,7 @@ class Watch:
                         f"There is a table {name!r} that this watch did not make. Drop it, or "
                         "name the watch otherwise with into=."
                     )
-            self._require_own_forecasts(connection)
+            self._require_own_forecasts()
             database.insert(self._flags, verdicts)
             database.run(f"DELETE FROM {database.quote(self._forecasts)}")
             database.insert(self._forecasts, forecasts)
@@ -92,12 +98,19 @@ class Watch:
         return self.take(self._database.run(query or self._query, plain=True))
 
     def follow(self, query: str | None = None, seconds: float = 5) -> Iterator[pl.DataFrame]:
-        """Yield the result of `catch_up` for ever, with a pause of `seconds` after each."""
+        """Yield the verdicts on a query's new rows for ever, pausing `seconds` between polls."""
         if not 0 <= seconds < float("inf"):
             raise ModelError(f"The pause is {seconds} seconds. Give zero or more.")
+        growing = GrowingQuery(self._database, query or self._query, self.forecaster.options.layout)
+        taken, verdicts = None, pl.DataFrame()
         while True:
-            yield self.catch_up(query)
+            rows = self._patiently(growing.rows)
+            is_retrained = self._patiently(self._is_retrained)
+            if taken is None or is_retrained or not rows.equals(taken):
+                taken, verdicts = rows, self._patiently(partial(self.take, rows))
             self._database.release()
+            yield verdicts
+            verdicts = verdicts.clear()
             time.sleep(seconds)
 
     def read(self, stream: io.BufferedIOBase) -> Iterator[pl.DataFrame]:
@@ -105,8 +118,31 @@ class Watch:
         fitted = self.forecaster.fitted
         self._database.release()
         for rows in read_batches(stream, fitted.columns, fitted.options.layout.names):
-            yield self.take(rows)
+            verdicts = self._patiently(partial(self.take, rows))
             self._database.release()
+            yield verdicts
+
+    def _patiently(self, work: Callable[[], _T]) -> _T:
+        """Outlast another connection, such as one that holds the lock while it retrains."""
+        while True:
+            try:
+                return work()
+            except BusyError:
+                time.sleep(1)
+
+    def _is_retrained(self) -> bool:
+        return self._store.trained_at(self._model) != self._trained_at
+
+    def _keep_up_with_the_model(self) -> None:
+        if not self._is_retrained():
+            return
+        forecaster = self._store.load(self._model)
+        if forecaster.options.layout.aggregate:
+            raise ModelError(
+                f"{self._model!r} merges rows with aggregate, and a stream cannot tell when a "
+                "period is whole. Train it on a query that merges the rows of finished periods."
+            )
+        self.forecaster, self._trained_at = forecaster, self._store.trained_at(self._model)
 
     def _next_forecasts(self, history: pl.DataFrame) -> pl.DataFrame:
         """A series whose known columns have not arrived yet waits, and holds up no other."""
@@ -123,23 +159,26 @@ class Watch:
         rows = "\n".join(sorted(map(repr, table.rows())))
         return rows and hashlib.sha256(rows.encode()).hexdigest()
 
-    def _require_own_forecasts(self, connection: sa.Connection) -> None:
+    def _require_own_forecasts(self) -> None:
         """Each batch empties that table, so it must hold only what the watch last wrote."""
-        written = sa.select(_WATCHES.c.forecasts_digest).where(_WATCHES.c.name == self._name)
-        if self._forecasts_digest() not in ("", connection.scalar(written)):
+        if self._forecasts_digest() not in ("", self._saved("forecasts_digest")):
             raise DataError(
                 f"The table {self._forecasts!r} holds rows that this watch did not write, and "
                 "would replace. Rename or drop it, and the watch will make a new one."
             )
 
-    def _saved_history(self, connection: sa.Connection) -> pl.DataFrame | None:
-        _WATCHES.create(connection, checkfirst=True)
-        row = connection.execute(_WATCHES.select().where(_WATCHES.c.name == self._name)).first()
+    def _saved(self, column: str) -> Any:
+        """Return a part of the watch's state, or None before its first batch."""
+        query = sa.select(_WATCHES.c[column]).filter_by(name=self._name)
+        return next((row[0] for row in self._database.rows(_WATCHES, query)), None)
+
+    def _saved_history(self) -> pl.DataFrame | None:
+        model = self._saved("model")
         # Dropping both its tables starts the watch afresh.
-        if row is None or not any(map(self._database.has_table, [self._flags, self._forecasts])):
+        if model is None or not any(map(self._database.has_table, [self._flags, self._forecasts])):
             return None
-        history = pl.read_parquet(io.BytesIO(row.history))
-        if row.model != self._model or set(self.forecaster.history.columns) - set(history.columns):
+        history = pl.read_parquet(io.BytesIO(self._saved("history")))
+        if model != self._model or set(self.forecaster.history.columns) - set(history.columns):
             raise DataError(
                 f"The watch {self._name!r} began with another model, or with other columns. Name "
                 f"a new one with into=, or drop {self._flags} and {self._forecasts}."
@@ -149,6 +188,7 @@ class Watch:
     def _save_history(self, connection: sa.Connection, history: pl.DataFrame) -> None:
         history.write_parquet(content := io.BytesIO())
         row = {"name": self._name, "model": self._model, "history": content.getvalue()}
-        row["forecasts_digest"] = self._forecasts_digest()
+        row |= {"trained_at": self._trained_at, "forecasts_digest": self._forecasts_digest()}
+        _WATCHES.create(connection, checkfirst=True)
         connection.execute(_WATCHES.delete().where(_WATCHES.c.name == self._name))
         connection.execute(_WATCHES.insert(), row)
