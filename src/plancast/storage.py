@@ -37,6 +37,17 @@ def load(path: str | os.PathLike[str]) -> tuple[str, Tree]:
     return from_bytes(content, str(path))
 
 
+def kind_of(path: Path) -> str | None:
+    """Return the kind of the file at `path` from its header alone, or None if it is not ours."""
+    try:
+        if path.is_file():
+            with safetensors.safe_open(path, "numpy") as file:
+                return json.loads(file.metadata()["model"])["kind"]
+    except (OSError, safetensors.SafetensorError, KeyError, ValueError, TypeError):
+        pass
+    return None
+
+
 def from_bytes(content: bytes, name: str) -> tuple[str, Tree]:
     """Take back the result of `to_bytes`. Messages call the content `name`."""
     try:
@@ -70,7 +81,7 @@ def to_bytes(kind: str, tree: Tree) -> bytes:
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """Replace the file at `path` with `content`, wholly or not at all."""
     target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = target.with_name(f"{_draft_prefix(target)}{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
             file.write(content)
@@ -84,6 +95,16 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def remove_drafts(target: Path) -> None:
+    """Delete what writers of `target` left behind when they were killed."""
+    for draft in target.parent.glob(f"{_draft_prefix(target)}*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"
 
 
 def _checksum(model: str, arrays: dict[str, np.ndarray]) -> str:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File
-from plancast.cli.learning import Learning
-from plancast.cli.outputs import Out, check_outputs, emit, say
+from plancast.cli.learning import Checkpoint, Learning, check_files, is_silent
+from plancast.cli.outputs import Out, emit, say
 
 
 def forecast(
@@ -15,6 +15,7 @@ def forecast(
     learning: Learning,
     out: Out = None,
     save: Path | None = None,
+    checkpoint: Checkpoint = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
     """Forecast each series in a file, with intervals.
@@ -24,9 +25,12 @@ def forecast(
     save
         A file for the fitted model, which plancast.load opens.
     """
-    check_outputs([file], out, save)
+    check_files([file], out, save, checkpoint)
     forecaster, table = learning.prepare(file, columns, dialect)
-    say(forecaster.fit(table))
+    forecaster.fit(table, checkpoint=checkpoint)
+    if is_silent():
+        return
+    say(forecaster)
     if save:
         forecaster.save(save)
     emit(forecaster.predict(), out)

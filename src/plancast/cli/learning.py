@@ -1,11 +1,13 @@
 """The options that say what to forecast, and with what. Commands share them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from plancast.cli.inputs import Columns, Names, capacity_from, frequency_from
+from plancast.cli.outputs import check_outputs
 from plancast.tables import Dialect
 
 if TYPE_CHECKING:
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 
 Scheduler = Annotated[
     str | None, Parameter(help="The address of a Dask scheduler, whose workers share the work.")
+]
+Checkpoint = Annotated[
+    Path | None, Parameter(help="A file from which the same command resumes if it is killed.")
 ]
 
 
@@ -57,6 +62,8 @@ class Learning:
         Fixes the result.
     threads
         How many threads to use.
+    devices
+        Train a network on several GPUs, or else processes: 2, or cuda:0,cuda:1.
     """
 
     horizon: int
@@ -75,6 +82,7 @@ class Learning:
     steps: int | None = None
     seed: int = 0
     threads: int | None = None
+    devices: str | None = None
 
     def prepare(
         self, file: str, columns: Columns, dialect: Dialect
@@ -86,3 +94,18 @@ class Learning:
         data = columns.read(file, dialect, [*self.known, *self.static], capacity)
         options: dict[str, Any] = vars(self) | {"capacity": capacity, "frequency": frequency}
         return Forecaster(**columns.options(data), **options), data.table
+
+
+def check_files(
+    inputs: list[str | Path | None], out: Path | None, save: Path | None, checkpoint: Path | None
+) -> None:
+    """Call `check_outputs` for a command that may keep a checkpoint too."""
+    check_outputs(inputs, out, save)
+    check_outputs([*inputs, out, save], None, checkpoint)
+
+
+def is_silent() -> bool:
+    """Whether this is a rank of torchrun that leaves the results to rank 0."""
+    from plancast.training import launch
+
+    return launch.rank() > 0

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from plancast import tables
 from plancast.cli.decisions import DecisionOption, read_decision
 from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File
-from plancast.cli.learning import Learning, Scheduler
+from plancast.cli.learning import Checkpoint, Learning, Scheduler, check_files, is_silent
 from plancast.cli.outputs import Out, check_outputs, emit, say
 from plancast.errors import ModelError
 
@@ -25,6 +25,7 @@ def train(
     save: Path,
     decision: DecisionOption = None,
     scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
     """Train a forecaster, on the cost of a decision if one is given, and save it.
@@ -34,11 +35,13 @@ def train(
     save
         A file for the fitted model.
     """
-    check_outputs([file, decision], None, save)
+    check_files([file, decision], None, save, checkpoint)
     forecaster, table = learning.prepare(file, columns, dialect)
     chosen = read_decision(decision, forecaster.options)[0] if decision else None
-    forecaster.fit(table, chosen, executor=scheduler).save(save)
-    say(forecaster)
+    forecaster.fit(table, chosen, executor=scheduler, checkpoint=checkpoint)
+    if not is_silent():
+        forecaster.save(save)
+        say(forecaster)
 
 
 def plan(
@@ -93,6 +96,7 @@ def backtest(
     origins: int | None = None,
     report: Path | None = None,
     scheduler: Scheduler = None,
+    checkpoint: Checkpoint = None,
     out: Out = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
@@ -105,15 +109,21 @@ def backtest(
     report
         An HTML file for the report of what training on cost saves.
     """
-    check_outputs([file, decision], out, report)
+    check_files([file, decision], out, report, checkpoint)
     if report and not decision:
         raise ModelError("A report shows what a decision costs. Give --decision.")
     forecaster, table = learning.prepare(file, columns, dialect)
     if not decision:
-        emit(forecaster.score(table, origins, executor=scheduler), out)
+        scores = forecaster.score(table, origins, executor=scheduler, checkpoint=checkpoint)
+        if not is_silent():
+            emit(scores, out)
         return
     chosen, carry = read_decision(decision, forecaster.options)
-    savings = forecaster.backtest_decision(table, chosen, origins, carry=carry, executor=scheduler)
+    savings = forecaster.backtest_decision(
+        table, chosen, origins, carry=carry, executor=scheduler, checkpoint=checkpoint
+    )
+    if is_silent():
+        return
     say(savings)
     if report:
         from plancast.report import write

@@ -8,6 +8,7 @@ from plancast.forecast.catalogue import method_named
 from plancast.forecast.dataset import Dataset
 from plancast.forecast.method import Method
 from plancast.forecast.validation import Validation
+from plancast.training import launch
 
 _PRIORS = {"mixer": 3.0, "boosting": 2.0, "ets": 1.0, "theta": 1.0, "seasonal-naive": 0.3}
 _ON_A_CALENDAR = {"ridge": 3.0}  # it needs origins that come round in a cycle
@@ -25,15 +26,15 @@ class Blend(Method):
         names = _PRIORS | _ON_A_CALENDAR if (self.task.every or 1) > 1 else _PRIORS
         members, errors = {name: method_named(name)(self.task) for name in names}, {}
         for name, member in members.items():
-            member.fit(data, validation)
+            member.once(member.fit, data, validation)
             errors[name] = validation.error(member.forecast(validation.data, validation.origins))
-        self.weights = _weigh(errors)
+        self.weights = _weigh(launch.from_first(errors))  # all ranks must keep the same members
         self.members = {name: members[name] for name in self.weights}
 
     def refit(self, data: Dataset) -> None:
         """See `Method.refit`."""
         for member in self.members.values():
-            member.refit(data)
+            member.once(member.refit, data)
 
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""

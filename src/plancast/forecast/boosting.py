@@ -9,7 +9,7 @@ from plancast.forecast.dataset import Dataset, by_target
 from plancast.forecast.method import Method
 from plancast.forecast.validation import Validation
 from plancast.forecast.windows import OriginSampler, Windows, baseline_errors, category_sizes
-from plancast.threads import thread_count
+from plancast.training import launch
 
 _ROUNDS, _PATIENCE = 500, 30
 _ROWS, _STEPS_PER_ORIGIN = 200_000, 4
@@ -77,7 +77,7 @@ class Boosting(Method):
 
     @property
     def _threads(self) -> int:
-        return thread_count(self.task.threads)
+        return launch.threads_each(self.task.threads, launch.local_size())
 
     def _train(self, data: Dataset, rounds: int, held_out: lightgbm.Dataset | None) -> None:
         sampler = OriginSampler(data, self.task)

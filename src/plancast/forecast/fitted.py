@@ -70,10 +70,10 @@ class Fitted:
         data = Dataset.encode(local, Schema.fit(local, options.known, options.static))
         validation = Validation.hold_out(data, task, options.every)
         method = method_class(task)
-        method.fit(data.hiding(validation.cuts), validation)
+        method.once(method.fit, data.hiding(validation.cuts), validation)
         forecasts = method.forecast(data, validation.origins)
         intervals = Intervals.calibrate(validation, forecasts, task, options.level)
-        method.refit(data)
+        method.once(method.refit, data)
         return cls(options, panel.calendar, data.schema, method, intervals, panel.end_tick)
 
     @property
@@ -176,9 +176,10 @@ class Fitted:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any], options: Options, decision: Any = None) -> "Fitted":
-        """Take back the result of `to_tree`, on whichever device this machine has."""
+        """Take back the result of `to_tree`, on one device of those that this machine has."""
         device = "cpu" if tree["task"]["device"] == "cpu" else "auto"
-        method = method_named(options.model)(Task(**with_tuples(tree["task"] | {"device": device})))
+        task = Task(**with_tuples(tree["task"] | {"device": device, "devices": None}))
+        method = method_named(options.model)(task)
         method.restore(tree["method"])
         calendar, schema = Calendar(**tree["calendar"]), Schema.from_tree(tree["schema"])
         intervals = Intervals(**tree["intervals"])

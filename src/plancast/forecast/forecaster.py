@@ -18,8 +18,9 @@ from plancast.forecast.future import continued, next_origins, with_future
 from plancast.forecast.layout import Layout, Names, as_names, require_columns
 from plancast.forecast.limits import check_count
 from plancast.forecast.method import Settings
-from plancast.forecast.options import Options
+from plancast.forecast.options import Options, as_devices
 from plancast.forecast.panel import Panel
+from plancast.forecast.runs import Checkpoint, training_run
 from plancast.tables.frames import like, to_polars
 
 if TYPE_CHECKING:
@@ -74,6 +75,9 @@ class Forecaster:
         Let a differentiable search choose the mixer's blocks.
     seed, threads, device, precision
         `device` is "cpu", "cuda" or "cuda:1"; `precision` is "float32", "bfloat16" or "float16".
+    devices
+        Share each batch of a network among this many GPUs or, without any, processes; or among
+        those named, as in `["cuda:0", "cuda:1"]`.
 
     Examples
     --------
@@ -109,6 +113,7 @@ class Forecaster:
         seed: int = 0,
         threads: int | None = None,
         device: str = "auto",
+        devices: int | list[str] | str | None = None,
         precision: str = "auto",
     ) -> None:
         layout = Layout(as_names(target), time, as_names(by), timezone, aggregate, frequency)
@@ -122,6 +127,7 @@ class Forecaster:
             seed=seed,
             threads=threads,
             device=device,
+            devices=as_devices(devices),
             precision=precision,
         )
         columns = as_names(known), as_names(static)
@@ -158,7 +164,14 @@ class Forecaster:
         planner = self._fitted.planner if self._fitted else None
         return planner.binding.decision if planner else None
 
-    def fit(self, table: Any, decision: "Decision | None" = None, *, executor: Any = None) -> Self:
+    def fit(
+        self,
+        table: Any,
+        decision: "Decision | None" = None,
+        *,
+        executor: Any = None,
+        checkpoint: Checkpoint = None,
+    ) -> Self:
         """Learn from a polars, pandas or Arrow table, or a dict of columns.
 
         Rows after a series' last target are kept as its future: they supply the known columns.
@@ -172,15 +185,19 @@ class Forecaster:
             `Known` and `Actual` values come from the columns of their names.
         executor
             A Dask client, or a scheduler's address. Its workers share the training on cost.
+        checkpoint
+            A file from which the same call resumes if this one is killed or interrupted. It is
+            removed when the fit is done.
         """
         panel = self._panel(to_polars(table))
-        if decision is None:
-            self._fitted = Fitted.fit(panel, self.options)
-        else:
-            from plancast.forecast.cost_training import fit_for
+        with training_run(panel, self.options, decision, checkpoint):
+            if decision is None:
+                self._fitted = Fitted.fit(panel, self.options)
+            else:
+                from plancast.forecast.cost_training import fit_for
 
-            with cluster.using(executor):
-                self._fitted = fit_for(decision, panel, self.options)
+                with cluster.using(executor):
+                    self._fitted = fit_for(decision, panel, self.options)
         self._history = updating.recent_rows(panel, self._fitted)
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
         return self
@@ -240,7 +257,14 @@ class Forecaster:
         plans = self.fitted.plan(*self._next(history, future), known)
         return like(plans, self._example() if history is None else history)
 
-    def backtest(self, table: Any, origins: int | None = None, *, executor: Any = None) -> Any:
+    def backtest(
+        self,
+        table: Any,
+        origins: int | None = None,
+        *,
+        executor: Any = None,
+        checkpoint: Checkpoint = None,
+    ) -> Any:
         """Forecast from rolling origins, each time from earlier rows alone.
 
         Origins lie `every` steps apart (by default `horizon`), counted back from the table's end.
@@ -254,6 +278,8 @@ class Forecaster:
             of the table, at most 50.
         executor
             A Dask client, or a scheduler's address. Its workers share the origins.
+        checkpoint
+            As for `fit`, if there is anything to fit.
 
         Returns
         -------
@@ -262,7 +288,7 @@ class Forecaster:
             forecast could see) and `steps_ahead`.
         """
         with cluster.using(executor):
-            return like(self._backtest(table, origins).table(), table)
+            return like(self._backtest(table, origins, checkpoint).table(), table)
 
     def backtest_decision(
         self,
@@ -272,6 +298,7 @@ class Forecaster:
         *,
         carry: dict[Any, Any] | None = None,
         executor: Any = None,
+        checkpoint: Checkpoint = None,
     ) -> "Savings":
         """Backtest in money, with naive, accuracy-trained, cost-trained and perfect forecasts.
 
@@ -279,7 +306,7 @@ class Forecaster:
         ----------
         decision
             By default, the one given to `fit`.
-        origins, executor
+        origins, executor, checkpoint
             As for `backtest`.
         carry
             `{known: expression}` sets a `Known` from the previous period's assessment, as in
@@ -292,9 +319,16 @@ class Forecaster:
         decision = require_decision(self.decision if decision is None else decision)
         rules = carried(carry, decision)
         with cluster.using(executor):
-            return savings_of(self._backtest(table, origins, decision), rules, table)
+            return savings_of(self._backtest(table, origins, checkpoint, decision), rules, table)
 
-    def score(self, table: Any, origins: int | None = None, *, executor: Any = None) -> Any:
+    def score(
+        self,
+        table: Any,
+        origins: int | None = None,
+        *,
+        executor: Any = None,
+        checkpoint: Checkpoint = None,
+    ) -> Any:
         """Score a `backtest` beside the naive forecasts.
 
         Returns
@@ -304,7 +338,7 @@ class Forecaster:
             the `zeros` among them that MAPE left out, and the intervals' `coverage`.
         """
         with cluster.using(executor):
-            return like(self._backtest(table, origins).scores(), table)
+            return like(self._backtest(table, origins, checkpoint).scores(), table)
 
     def plot(self, forecasts: Any = None, history: Any = None, series: int = 6) -> "Figure":
         """Draw the first `series` of a result of `predict` (the default) or of `backtest`."""
@@ -367,7 +401,11 @@ class Forecaster:
         return panel, np.arange(panel.count), next_origins(panel, fitted)
 
     def _backtest(
-        self, table: Any, origins: int | None, decision: "Decision | None" = None
+        self,
+        table: Any,
+        origins: int | None,
+        checkpoint: Checkpoint,
+        decision: "Decision | None" = None,
     ) -> Backtest:
         if origins is not None:
             check_count("origins", origins, 1)
@@ -381,8 +419,10 @@ class Forecaster:
                 table = continued(self._history, table, layout)
                 panel = Panel.from_table(table, layout, fitted.calendar)
         decision = decision or self.decision
-        backtest = Backtest.prepare(panel, self.options, fitted, origins)
-        return backtest.trained_for(decision) if decision else backtest
+        start = checkpoint and fitted and [fitted.end_tick, fitted.method.to_tree()]
+        with training_run(panel, self.options, decision, checkpoint, origins, start):
+            backtest = Backtest.prepare(panel, self.options, fitted, origins)
+            return backtest.trained_for(decision) if decision else backtest
 
     def _example(self) -> Any:
         """Return an empty table of the kind that `fit` was given, if its library is here."""

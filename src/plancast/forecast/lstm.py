@@ -1,6 +1,5 @@
 """The stacked LSTM as a forecasting model. It reads each target's own past and nothing else."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -13,8 +12,12 @@ from plancast.forecast.imputation import Imputer
 from plancast.forecast.imputation.capacity import check_capacity
 from plancast.forecast.lstm_network import LAYERS, UNITS, LSTMNetwork
 from plancast.forecast.lstm_windows import Examples, Windows
-from plancast.forecast.method import Method, Task
+from plancast.forecast.method import Task
+from plancast.forecast.neural import Neural, Score
 from plancast.forecast.validation import Validation
+from plancast.training import launch
+from plancast.training.parts import generator_state
+from plancast.training.ranks import Ranks
 
 _BATCH_SIZE, _LEARNING_RATE, _WARM_UP_STEPS = 16, 7e-3, 10
 _EPOCHS, _PATIENCE = 5, 3
@@ -22,15 +25,15 @@ _WINDOWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS = 12, 200, 2_000
 _REFIT_SHARE = 0.25
 
 
-class StackedLSTM(Method):
+class StackedLSTM(Neural):
     """See `LSTMNetwork`. `forward` gives its forecasts with gradients."""
 
     default_window = 50
+    network: LSTMNetwork
     imputers: list[Imputer]  # one a target
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.device = training.choose_device(task.device)
         # Its products are too small to gain from threads, unless the caller asks for them.
         self.threads = task.threads or 1
         with training.seeded(task.seed, self.threads):
@@ -53,11 +56,11 @@ class StackedLSTM(Method):
             forecasts = torch.cat([self._run(windows) for windows in held_out]).cpu().numpy()
             return validation.error(by_target(forecasts, len(validation.origins)))
 
-        self._train(data, 1, score if held_out else None)
+        self._train(score if held_out else None, data, 1)
 
     def refit(self, data: Dataset) -> None:
         """Go on briefly, with the validation period too."""
-        self._train(data, _REFIT_SHARE)
+        self._train(None, data, _REFIT_SHARE)
 
     def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
         """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
@@ -89,11 +92,8 @@ class StackedLSTM(Method):
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def _train(self, data: Dataset, share: float, score: Callable[[], float] | None = None) -> None:
-        """Train for a `share` of the budget, at that share of the rate.
-
-        Without a `score`, the last weights are kept.
-        """
+    def _descend(self, ranks: Ranks, score: Score, data: Dataset, share: float) -> training.History:
+        """Train for a `share` of the budget, at that share of the rate."""
         examples = Examples(data, self.imputers, self.task)
         usual = np.clip(examples.count // _WINDOWS_A_STEP, _FEWEST_STEPS, _MOST_STEPS)
         steps = int(share * (self.task.steps or usual)) if examples.count else 0
@@ -103,12 +103,18 @@ class StackedLSTM(Method):
             pace = min((taken + 1) / _WARM_UP_STEPS, 1, 2 * (1 - taken / steps))
             return _LEARNING_RATE * share * pace
 
-        with training.seeded(self.task.seed, self.threads):
-            training.train_steps(
+        def draw() -> list[torch.Tensor]:
+            rows, _, own = ranks.share(_BATCH_SIZE)
+            windows, actuals = (each[rows] for each in examples.draw(_BATCH_SIZE, random))
+            actuals[own:] = np.nan
+            return [self._tensor(windows), self._tensor(actuals)]
+
+        with training.seeded(self.task.seed, launch.threads_each(self.threads, ranks.local_size)):
+            return training.train_steps(
                 self.network,
                 torch.optim.Adam(self.network.parameters(), betas=(0.9, 0.99), fused=True),
-                draw=lambda: [*map(self._tensor, examples.draw(_BATCH_SIZE, random))],
-                loss=lambda batch: self.network.loss(*batch),
+                draw=draw,
+                loss=lambda batch: self.network.loss(batch[0], batch[1], ranks),
                 steps=steps,
                 rate=rate,
                 score=score,
@@ -116,4 +122,6 @@ class StackedLSTM(Method):
                 label="lstm",
                 precision=training.Precision(self.device, self.task.precision),
                 max_gradient_norm=1.0,
+                ranks=ranks,
+                state=[generator_state(random)],
             )

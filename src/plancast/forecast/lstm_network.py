@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from plancast.training.ranks import ALONE, Ranks
+
 LAYERS, UNITS, DROPOUT = 4, 50, 0.2
 
 _WARM_UP = 8  # steps over which an output's share of the loss grows to the full one
@@ -27,11 +29,14 @@ class LSTMNetwork(nn.Module):
         states = self.layers(windows[..., None])[0]
         return self._read(states[torch.arange(len(windows)), lengths - 1])
 
-    def loss(self, windows: torch.Tensor, actuals: torch.Tensor) -> torch.Tensor:
+    def loss(
+        self, windows: torch.Tensor, actuals: torch.Tensor, ranks: Ranks = ALONE
+    ) -> torch.Tensor:
         """Return the error of the forecasts from every step of the windows.
 
         One pass then learns from dozens of origins instead of one. `actuals` is batch × steps ×
-        lead, with NaN for what is not to be learned.
+        lead, with NaN for what is not to be learned. Where `ranks` share a batch, the mean of
+        their losses is that of the whole.
         """
         forecasts = self._read(self.layers(windows[..., None])[0]).float()
         _, steps, lead = forecasts.shape
@@ -41,7 +46,8 @@ class LSTMNetwork(nn.Module):
         errors = nn.functional.smooth_l1_loss(
             forecasts, actuals.nan_to_num(), reduction="none", beta=_SQUARED_BELOW
         )
-        return (weights * errors).sum() / weights.sum().clamp(min=1e-6)
+        (total,) = ranks.means(weights.sum())
+        return (weights * errors).sum() / (total + (total == 0))
 
     def _read(self, states: torch.Tensor) -> torch.Tensor:
         return torch.sigmoid(self.dense(self.dropout(states)))

@@ -7,10 +7,14 @@ then gives it tables, clock changes, gaps between decisions, intervals, backtest
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+
+from plancast.training import checkpoints
+from plancast.training.parts import Accessors
 
 if TYPE_CHECKING:
     from plancast.forecast.dataset import Dataset
@@ -29,6 +33,7 @@ class Settings:
     seed: int = 0
     threads: int | None = None
     device: str = "auto"
+    devices: int | tuple[str, ...] | None = None
     precision: str = "auto"
 
 
@@ -77,6 +82,10 @@ class Method(ABC):
 
     def refit(self, data: Dataset) -> None:  # noqa: B027
         """Learn from the latest targets too, now that intervals have been calibrated on them."""
+
+    def once(self, stage: Callable[..., None], *arguments: Any) -> None:
+        """Call `fit` or `refit`, unless a checkpoint holds its result."""
+        checkpoints.recorded(lambda: stage(*arguments), Accessors(self.to_tree, self.restore))
 
     @abstractmethod
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The mixer: one network for all series, sized from the data."""
 
-from collections.abc import Callable
+import math
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,8 @@ import torch
 from plancast import training
 from plancast.forecast.blocks import Mixture
 from plancast.forecast.dataset import Dataset, by_target
-from plancast.forecast.method import Method
 from plancast.forecast.network import MixerNetwork, Shape
+from plancast.forecast.neural import Neural, Score, portable
 from plancast.forecast.validation import Validation
 from plancast.forecast.windows import (
     Columns,
@@ -20,13 +20,25 @@ from plancast.forecast.windows import (
     baseline_errors,
     category_sizes,
 )
+from plancast.training import launch
+from plancast.training.parts import Attributes, generator_state
+from plancast.training.ranks import Ranks
 
 _EPOCHS, _PATIENCE, _LEARNING_RATE, _DROPOUT = 8, 3, 3e-3, 0.2
+_MASKS = 16  # a batch's dropout masks repeat after this many samples
 
-Batch = tuple[Windows, torch.Tensor]
+Batch = tuple[Windows, torch.Tensor, range]
 
 
-class Mixer(Method):
+class _Run(NamedTuple):
+    """A run of training. With `held_out` data and origins, it also weighs mixtures of blocks."""
+
+    steps: int
+    rate: float
+    held_out: tuple[Dataset, np.ndarray] | None = None
+
+
+class Mixer(Neural):
     """See `MixerNetwork`. `forward` gives its forecasts with gradients."""
 
     shape: Shape
@@ -50,13 +62,13 @@ class Mixer(Method):
             return validation.error(by_target(forecasts, len(validation.origins)))
 
         steps = self._budget(data)
-        scores = self._train(data, steps, _LEARNING_RATE, score).scores
+        scores = self._train(score, data, _Run(steps, _LEARNING_RATE))
         # One validation period can stop training too soon, so refitting always gets some steps.
         self._refit_steps = int(steps * max(0.4, 0.6 * np.argmin(scores) / _EPOCHS))
 
     def refit(self, data: Dataset) -> None:
         """Go on from the best weights, for longer where training was of use for longer."""
-        self._train(data, self._refit_steps, _LEARNING_RATE / 2)
+        self._train(None, data, _Run(self._refit_steps, _LEARNING_RATE / 2))
 
     def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
         """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
@@ -83,7 +95,7 @@ class Mixer(Method):
         self._refit_steps = tree["refit_steps"]
 
     def _build(self, shape: Shape) -> None:
-        self.shape, self.device = shape, training.choose_device(self.task.device)
+        self.shape = shape
         with training.seeded(self.task.seed):
             self.network = MixerNetwork(shape).to(self.device).eval()
 
@@ -115,25 +127,24 @@ class Mixer(Method):
         draws = 10 * OriginSampler(data, self.task).total // self._batch_size(data)
         return self.task.steps or int(np.clip(draws, 300, 600))
 
-    def _train(
-        self,
-        data: Dataset,
-        steps: int,
-        rate: float,
-        score: Callable[[], float] | None = None,
-        extra_loss: Callable[[], torch.Tensor] | None = None,
-    ) -> training.History:
-        """Descend with a rate that falls to zero. Without `score`, keep the last weights."""
-        sampler = OriginSampler(data, self.task)
+    def _descend(self, ranks: Ranks, score: Score, data: Dataset, run: _Run) -> training.History:
+        """Descend with a rate that falls to zero."""
+        (steps, rate, held_out), size = run, self._batch_size(data)
+        sampler, random = OriginSampler(data, self.task), np.random.default_rng(self.task.seed)
 
         def loss(batch: Batch) -> torch.Tensor:
-            return self.network.loss(*batch) + (extra_loss() if extra_loss else 0)
+            value = self.network.loss(*batch, ranks)
+            if held_out is None:
+                return value
+            judging = self._batch(held_out[0], random.choice(held_out[1], size), ranks)
+            return value + self._loss_of_preferences(judging, ranks)
 
-        with training.seeded(self.task.seed, self.task.threads):
+        threads = launch.threads_each(self.task.threads, ranks.local_size)
+        with training.seeded(self.task.seed, threads):
             return training.train_steps(
                 self.network,
                 training.Ranger(self.network.parameters(), rate, weight_decay=0.01),
-                draw=lambda: self._batch(data, sampler.draw(self._batch_size(data))),
+                draw=lambda: self._batch(data, sampler.draw(size), ranks),
                 loss=loss,
                 steps=steps if sampler.total else 0,
                 rate=lambda taken: rate * min(1, 1.5 * (1 - taken / steps)),
@@ -145,6 +156,8 @@ class Mixer(Method):
                 ),
                 max_gradient_norm=1.0,
                 averaging=100,
+                ranks=ranks,
+                state=[Attributes(sampler, "_random"), generator_state(random)],
             )
 
     def _search(self, data: Dataset, validation: Validation) -> None:
@@ -153,20 +166,20 @@ class Mixer(Method):
         The blocks' weights learn from `data` alone, and their shares from `validation` alone.
         """
         self._build(replace(self.shape, blocks=["search"] * (len(self.shape.blocks) + 1)))
-        mixtures = [block for block in self.network.blocks if isinstance(block, Mixture)]
-        preferences: list[torch.Tensor] = [mixture.preferences for mixture in mixtures]
-        random = np.random.default_rng(self.task.seed)
+        held_out = portable(validation.data), validation.origins
+        self._train(None, data, _Run(self._budget(data) // 2, _LEARNING_RATE, held_out))
+        self._build(replace(self.shape, blocks=[each.favourite() for each in self._mixtures()]))
 
-        def loss_of_preferences() -> torch.Tensor:
-            origins = random.choice(validation.origins, self._batch_size(data))
-            with torch.autocast(self.device.type, enabled=False):
-                loss = self.network.eval().loss(*self._batch(validation.data, origins))
-            self.network.train()
-            slopes = torch.autograd.grad(loss, preferences)
-            return (torch.stack(preferences) * torch.stack(slopes)).sum()
+    def _mixtures(self) -> list[Mixture]:
+        return [block for block in self.network.blocks if isinstance(block, Mixture)]
 
-        self._train(data, self._budget(data) // 2, _LEARNING_RATE, extra_loss=loss_of_preferences)
-        self._build(replace(self.shape, blocks=[mixture.favourite() for mixture in mixtures]))
+    def _loss_of_preferences(self, batch: Batch, ranks: Ranks) -> torch.Tensor:
+        preferences: list[torch.Tensor] = [mixture.preferences for mixture in self._mixtures()]
+        with torch.autocast(self.device.type, enabled=False):
+            loss = self.network.eval().loss(*batch, ranks)
+        self.network.train()
+        slopes = torch.autograd.grad(loss, preferences)
+        return (torch.stack(preferences) * torch.stack(slopes)).sum()
 
     def _windows(self, data: Dataset, origins: np.ndarray) -> Windows:
         return self._tensors(Windows.at(data, origins, self.task))
@@ -174,9 +187,14 @@ class Mixer(Method):
     def _run(self, windows: Windows) -> torch.Tensor:
         return windows.scaler.inverse(self.network(windows)[0], torch)
 
-    def _batch(self, data: Dataset, origins: np.ndarray) -> Batch:
-        windows = Windows.at(data, origins, self.task)
-        return self._tensors(windows), self._tensors(windows.actuals(data, origins, self.task))
+    def _batch(self, data: Dataset, origins: np.ndarray, ranks: Ranks) -> Batch:
+        """Return this rank's share, cut so that each sample meets the same dropout on any rank."""
+        targets = data.panel.values.shape[1]
+        rows, first, own = ranks.share(len(origins), _MASKS // math.gcd(_MASKS, targets))
+        windows = Windows.at(data, origins[rows], self.task)
+        actuals = windows.actuals(data, origins[rows], self.task)
+        places = range(first * targets, (first + own) * targets)
+        return self._tensors(windows), self._tensors(actuals), places
 
     def _tensors(self, arrays: Any) -> Any:
         if isinstance(arrays, np.ndarray):

@@ -10,11 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from plancast.forecast.blocks import Dropout, make_block
+from plancast.training.ranks import ALONE, Ranks
 
 if TYPE_CHECKING:
     from plancast.forecast.windows import Columns, Windows
 
 _PATCHES, _CODE, _KNOTS, _DECODER = 4, 32, 3, 64
+_REDRAWN = 32  # windows of a batch: enough to keep the code true to the window
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,10 @@ class WindowAutoencoder(nn.Module):
         return self.encoder(torch.cat([self._patches(values), self._patches(observed)], 2))[1][0]
 
     def error(self, code: Tensor, values: Tensor, observed: Tensor) -> Tensor:
-        """Return the mean squared error of the windows as redrawn from `code`."""
+        """Return the mean squared error of each window as redrawn from `code`."""
         states = self.decoder(code.new_zeros(len(code), _PATCHES, 1), code[None].contiguous())[0]
         misses = self.drawing(states) - self._patches(values)
-        return (misses.square() * self._patches(observed)).mean()
+        return (misses.square() * self._patches(observed)).mean(dim=(1, 2))
 
     def _patches(self, steps: Tensor) -> Tensor:
         return functional.pad(steps, (self.padding, 0)).unflatten(1, (_PATCHES, -1))
@@ -127,17 +129,25 @@ class MixerNetwork(nn.Module):
         with torch.no_grad():
             self.weighing.bias.copy_(weights.clamp(min=0.005).log().repeat_interleave(_KNOTS))
 
-    def loss(self, windows: Windows, actuals: Tensor) -> Tensor:
-        """Return the absolute error in units of noise, softened, plus the autoencoder's error."""
+    def loss(
+        self, windows: Windows, actuals: Tensor, places: range, ranks: Ranks = ALONE
+    ) -> Tensor:
+        """Return the absolute error in units of noise, softened, plus the autoencoder's error.
+
+        The first samples lie at `places` in a batch that `ranks` share, and any others are
+        fillers. The mean of the ranks' losses is the loss of the whole batch.
+        """
         forecasts, code = self(windows)
         observed = ~actuals.isnan()
+        observed[len(places) :] = False
         errors = (forecasts - actuals.nan_to_num()).abs() / windows.noise * observed
-        error = 20 * torch.log1p(errors / 20).sum() / observed.sum().clamp(min=1)
-        some = slice(32)  # enough to keep the code true to the window
+        some, counted = slice(_REDRAWN), min(len(places), max(0, _REDRAWN - places.start))
         redrawn = self.autoencoder.error(
             code[some], 3 * windows.values[some], windows.observed[some]
         )
-        return error + 0.1 * redrawn
+        values, redraws = ranks.means(observed.sum(), counted)
+        error = 20 * torch.log1p(errors / 20).sum() / (values + (values == 0))
+        return error + 0.1 * redrawn[:counted].sum() / redraws
 
 
 class _StepDecoder(nn.Module):

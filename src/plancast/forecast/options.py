@@ -11,6 +11,7 @@ from plancast.forecast.limits import MAX_HORIZON, MAX_WINDOW, check_count
 from plancast.forecast.method import Settings
 
 CUTOFF, STEPS_AHEAD = "cutoff", "steps_ahead"
+MAX_DEVICES = 64
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,12 @@ class Options:
         if not isinstance(self.level, Real) or not 0 < self.level < 1:
             raise ModelError(f"level is {self.level!r}. Give a share between 0 and 1, such as 0.9.")
         self._check_model()
+        self._check_devices()
         self._check_names()
 
     def _check_model(self) -> None:
         method_named(self.model)
-        owners = {"search": ["mixer", "auto"]} | {
+        owners = {"search": ["mixer", "auto"], "devices": ["mixer", "lstm", "auto"]} | {
             n: ["lstm"] for n in ("impute", "max_gap", "capacity")
         }
         for name, models in owners.items():
@@ -59,6 +61,19 @@ class Options:
                     f"{name}= does not apply to model={self.model!r}. "
                     f"Leave it out, or choose model={models[0]!r}."
                 )
+
+    def _check_devices(self) -> None:
+        device, devices = self.settings.device, self.settings.devices
+        if isinstance(devices, tuple):
+            if not 0 < len(devices) <= MAX_DEVICES or not all(isinstance(d, str) for d in devices):
+                raise ModelError(
+                    f"devices is {list(devices)}. Give a number, or 1 to {MAX_DEVICES} names such "
+                    'as ["cuda:0", "cuda:1"].'
+                )
+            if device != "auto":
+                raise ModelError("devices= names the devices already. Leave out device=.")
+        elif devices is not None:
+            check_count("devices", devices, 1, MAX_DEVICES)
 
     def _check_names(self) -> None:
         layout = self.layout
@@ -79,9 +94,17 @@ class Options:
 
     @classmethod
     def from_tree(cls, tree: dict[str, Any]) -> "Options":
-        """Take back the result of `to_tree`."""
-        layout, settings = Layout(**with_tuples(tree["layout"])), Settings(**tree["settings"])
+        """Take back the result of `to_tree`, for one device: this machine may have no more."""
+        layout = Layout(**with_tuples(tree["layout"]))
+        settings = Settings(**tree["settings"] | {"devices": None})
         return cls(**with_tuples(tree | {"layout": layout, "settings": settings}))
+
+
+def as_devices(devices: Any) -> Any:
+    """Read a number of devices or their names, from text such as "cuda:0,cuda:1" too."""
+    if isinstance(devices, str):
+        return int(devices) if devices.isdecimal() else tuple(map(str.strip, devices.split(",")))
+    return tuple(devices) if isinstance(devices, list) else devices
 
 
 def with_tuples(tree: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,10 @@ from plancast.model.descent import Aim, Run
 from plancast.model.networks import Trees
 from plancast.model.task import Split, Task
 from plancast.model.trees import TreeStage
-from plancast.training import progress_bar
+from plancast.storage import Tree
+from plancast.training import checkpoints, progress_bar
+from plancast.training.devices import random_state
+from plancast.training.parts import Accessors
 
 MOST_ROUNDS, PATIENCE = 300, 20
 _SETTINGS = {
@@ -30,9 +33,28 @@ def boost(task: Task, aim: Aim, split: Split, deadline: float, *, is_first: bool
 
     The first stage starts from the mean of the actuals.
     """
-    parts = [part for part in task.network().parts if isinstance(part, Trees)]
+    network = task.network()
+    parts = [part for part in network.parts if isinstance(part, Trees)]
     if not parts:
         return Run()
+    predictors = [part.unit.predictor for part in parts]
+
+    def add_stages(stages: list[Tree]) -> None:
+        for predictor, stage in zip(predictors, stages, strict=True):
+            predictor.trees = [*predictor.trees, TreeStage.from_tree(stage)]
+
+    stages = Accessors(lambda: [each.trees[-1].to_tree() for each in predictors], add_stages)
+    run = checkpoints.recorded(
+        lambda: vars(_grow(task, parts, aim, split, deadline, is_first)),
+        stages,
+        random_state(network),
+    )
+    return Run(**run)
+
+
+def _grow(
+    task: Task, parts: list[Trees], aim: Aim, split: Split, deadline: float, is_first: bool
+) -> Run:
     growing = [_Growing(task, part, split, aim.unit, is_first) for part in parts]
     forecasts, run, best_round, step = task.forecasts(task.rows), Run(), 0, 0.0
     for each in growing:
@@ -60,6 +82,7 @@ def boost(task: Task, aim: Aim, split: Split, deadline: float, *, is_first: bool
                 advance(f"best {run.score:.6g}")
     except KeyboardInterrupt:
         run.stopped_by = "interrupt"
+        checkpoints.abandon()
     for each in growing:
         each.keep(best_round)
     return run

@@ -8,9 +8,11 @@ from plancast.decision import Decision, formulas
 from plancast.errors import ModelError
 from plancast.model.descent import Loss
 from plancast.model.options import Method, Perturbation, Surrogate
+from plancast.model.resuming import carry_solver_state
 from plancast.model.task import Task, naming_samples
 from plancast.model.wiring import Wiring
 from plancast.solve.program import reads
+from plancast.training import checkpoints
 
 
 def gradient_is_blind(decision: Decision, wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
@@ -30,8 +32,11 @@ def gradient_is_blind(decision: Decision, wiring: Wiring) -> tuple[np.ndarray, n
 
 def cost_loss(task: Task, options: Method, unit: np.ndarray, scale: float) -> Loss:
     """The loss that `options` asks for, divided by `scale`."""
-    if isinstance(options, Surrogate):
-        loss = _surrogate(task, options)
+    module = _named_loss(task, options.loss) if isinstance(options, Surrogate) else None
+    carry_solver_state(task.decision, module)
+    scale = checkpoints.recorded(lambda: scale)  # its last digits depend on earlier solves
+    if module is not None:
+        loss = _surrogate(task, module)
     elif isinstance(options, Perturbation):
         loss = _perturbed(task, options.noise * unit)
     else:
@@ -81,15 +86,15 @@ def _perturbed(task: Task, size: np.ndarray) -> Loss:
     return loss
 
 
-def _surrogate(task: Task, options: Surrogate) -> Loss:
-    module = options.loss
-    if isinstance(module, str):
-        if module not in losses.BY_NAME:
-            raise ModelError(
-                f"There is no loss {module!r}. Choose from {', '.join(losses.BY_NAME)}."
-            )
-        module = losses.BY_NAME[module](task.decision)
+def _named_loss(task: Task, loss: str | torch.nn.Module) -> torch.nn.Module:
+    if not isinstance(loss, str):
+        return loss
+    if loss not in losses.BY_NAME:
+        raise ModelError(f"There is no loss {loss!r}. Choose from {', '.join(losses.BY_NAME)}.")
+    return losses.BY_NAME[loss](task.decision)
 
+
+def _surrogate(task: Task, module: torch.nn.Module) -> Loss:
     def loss(forecasts: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
         actuals, known = task.facts(rows)
         with naming_samples(task.examples, rows):

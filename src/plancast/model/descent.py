@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,9 @@ from plancast.errors import ModelError
 from plancast.model.networks import DenseBank, ForecastNetwork
 from plancast.model.options import Gradient
 from plancast.model.task import Task
-from plancast.training import Budget, shuffled_batches, train
+from plancast.training import Budget, checkpoints, shuffled_batches, train
+from plancast.training.devices import random_state
+from plancast.training.parts import Attributes
 
 LEAST_STEPS = 16  # in an epoch, so that patience means as much on few rows as on many
 MOST_STEPS = 100  # in an epoch: larger batches learn as well, in less time
@@ -72,7 +76,7 @@ def descend(
     passes = math.ceil(LEAST_STEPS / steps)
     penalised = [weight for bank in network.banks for weight in bank.weights if weight.numel()]
 
-    scores: list[float] = []
+    seen = SimpleNamespace(scores=[])  # at the present rate
 
     def batches() -> Iterator[np.ndarray]:
         for _ in range(passes):
@@ -88,8 +92,29 @@ def descend(
         return value
 
     def score() -> float:
-        scores.append(aim.score(network.predict(task.examples.features[judging]), judging))
-        return scores[-1]
+        seen.scores.append(aim.score(network.predict(task.examples.features[judging]), judging))
+        return seen.scores[-1]
+
+    def train_with(optimizer: torch.optim.Optimizer, budget: Budget) -> tuple[str, list[float]]:
+        seen.scores = []
+        try:
+            history = train(
+                network,
+                optimizer,
+                batches=batches,
+                loss=loss,
+                score=score,
+                budget=budget,
+                averaging=steps * passes,
+                label=aim.label,
+                state=[Attributes(seen)],
+            )
+        except (SampleError, _Diverged):
+            # A step went where there is no plan, and the best weights are back. Go on more
+            # slowly, unless the loss fails for those weights too.
+            loss(rows)
+            return run.stopped_by, seen.scores
+        return history.stopped_by, seen.scores
 
     for slowed, epochs in enumerate(schedule):
         budget = Budget(left, options.patience, options.tolerance, deadline - time.monotonic())
@@ -97,22 +122,8 @@ def descend(
             budget = Budget(epochs, time_limit=budget.time_limit)
         rate = options.learning_rate * SLOWING**slowed
         reaches = reaches_of(network, task.features[rows[:256]], aim.unit)
-        scores.clear()
-        try:
-            run.stopped_by = train(
-                network,
-                _optimizer(options, reaches, rate),
-                batches=batches,
-                loss=loss,
-                score=score,
-                budget=budget,
-                averaging=steps * passes,
-                label=aim.label,
-            ).stopped_by
-        except (SampleError, _Diverged):
-            # A step went where there is no plan, and the best weights are back. Go on more
-            # slowly, unless the loss fails for those weights too.
-            loss(rows)
+        work = partial(train_with, _optimizer(options, reaches, rate), budget)
+        run.stopped_by, scores = checkpoints.recorded(work, network, random_state(network))
         run.epochs.append(int(np.argmin(scores or [0])))
         run.score = min([run.score, *scores])
         left -= len(scores) - 1

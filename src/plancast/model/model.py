@@ -17,11 +17,12 @@ from plancast.model.examples import Examples, read_actuals, read_inputs
 from plancast.model.networks import ForecastNetwork
 from plancast.model.options import Method
 from plancast.model.predictor import Predictor
+from plancast.model.resuming import resuming
 from plancast.model.summary import Summary
 from plancast.model.task import Task, naming_samples
 from plancast.model.wiring import Schema, Unit, Wiring
 from plancast.tables.columns import named_columns
-from plancast.training import seeded
+from plancast.training import checkpoints, seeded
 
 
 class Model:
@@ -92,6 +93,7 @@ class Model:
         seed: int = 0,
         threads: int | None = None,
         executor: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Start from least squares, and lower the assessed cost. Ctrl-C keeps the best so far.
 
@@ -104,6 +106,9 @@ class Model:
             It fixes the result, whatever the number of threads.
         executor
             A Dask client, or a scheduler's address. Its workers share the samples' solves.
+        checkpoint
+            A file from which the same call resumes if this one is killed or interrupted. It is
+            removed when the fit is done.
         """
         if not isinstance(seed, int | np.integer):
             raise ModelError(f"seed is {seed!r}. Give a whole number.")
@@ -113,7 +118,7 @@ class Model:
         with cluster.using(executor):
             # With nothing kept from earlier solves, a kink's subgradient is always the same.
             task = Task(self.decision.fresh(threads), wiring, examples)
-            summary = self._train(task, method, seed, threads)
+            summary = self._train(task, method, seed, threads, checkpoint)
         self._wiring, self._schema, self.summary = wiring, examples.schema, summary
         for given, own in zip(self._given, wiring.predictors, strict=True):
             if isinstance(own.network, str):
@@ -173,7 +178,9 @@ class Model:
         model.summary = tree["summary"] and Summary.from_tree(tree["summary"])
         return model
 
-    def _train(self, task: Task, method: str | Method, seed: int, threads: int | None) -> Summary:
+    def _train(
+        self, task: Task, method: str | Method, seed: int, threads: int | None, checkpoint: Any
+    ) -> Summary:
         """Fit the task's predictors, or on an error leave them as they were."""
         options, restore = choose(method, task), task.snapshot()
         if options.warm_start:
@@ -181,8 +188,14 @@ class Model:
         is_small = all(each.is_dense and each.network != "mlp" for each in task.wiring.predictors)
         try:
             # The solver needs the cores more than a few small products do.
-            with seeded(seed, 1 if is_small else threads):
-                return fitting.fit(task, options)
+            with (
+                seeded(seed, 1 if is_small else threads),
+                resuming(checkpoint, task, options, seed),
+            ):
+                summary = fitting.fit(task, options)
+                if summary.stopped_by == "interrupt":
+                    checkpoints.abandon()
+            return summary
         except BaseException:
             restore()
             raise

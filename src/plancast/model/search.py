@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +13,11 @@ from torch.nn.utils import parameters_to_vector
 
 from plancast.errors import ModelError, require
 from plancast.model.descent import Aim, Run, reaches_of
+from plancast.model.networks import ForecastNetwork
 from plancast.model.options import Search
 from plancast.model.task import Split, Task
-from plancast.training import progress_bar
+from plancast.training import checkpoints, progress_bar
+from plancast.training.devices import random_state
 
 MOST_WEIGHTS = 2000  # a simplex holds the square of this many numbers
 FIRST_STEP = 0.5  # in standard deviations of the error
@@ -43,7 +46,22 @@ def search(
     task: Task, aim: Aim, split: Split, options: Search, deadline: float
 ) -> tuple[Run, Evidence]:
     """Minimise the training cost, and keep only what stands out from noise."""
-    network, features = task.network(aim.unit), task.examples.features
+    network = task.network(aim.unit)
+
+    def work() -> tuple[dict[str, Any], str]:
+        run, evidence = _search(task, network, aim, split, options, deadline)
+        return vars(run), evidence.name
+
+    run, evidence = checkpoints.recorded(work, network, random_state(network))
+    if network.trainable():
+        network.store()
+    return Run(**run), Evidence[evidence]
+
+
+def _search(
+    task: Task, network: ForecastNetwork, aim: Aim, split: Split, options: Search, deadline: float
+) -> tuple[Run, Evidence]:
+    features = task.examples.features
     reaches = reaches_of(network, task.features[split.training[:256]], aim.unit)
     if not reaches:
         return Run(), Evidence.NONE
@@ -64,17 +82,21 @@ def search(
             tensor.data.copy_(value.view_as(tensor))
         return network.predict(features[rows])
 
+    def score_of(point: np.ndarray, rows: np.ndarray) -> float:
+        """Given the same scores again, any algorithm retraces its path."""
+        return checkpoints.recorded(lambda: aim.score(forecasts(point, rows), rows))
+
     def objective(point: np.ndarray) -> float:
         nonlocal best, latest, lowest, used
         if used >= allowed or time.monotonic() > deadline:
             raise _Stop("budget" if used >= allowed else "time")
         used += 1
-        score = aim.score(forecasts(point, split.training), split.training)
+        score = score_of(point, split.training)
         if score < lowest:
             lowest = judged = score
             latest = point.copy()
             if split.holds_out:
-                judged = aim.score(forecasts(point, split.judging), split.judging)
+                judged = score_of(point, split.judging)
             if judged < run.score:
                 best, run.score = latest, judged
         advance(f"best {run.score:.6g}")
@@ -88,6 +110,7 @@ def search(
         run.stopped_by = str(stop)
     except KeyboardInterrupt:
         run.stopped_by = "interrupt"
+        checkpoints.abandon()
 
     def z_score(point: np.ndarray, rows: np.ndarray) -> float:
         gains = np.subtract(*(task.cost(forecasts(each, rows), rows) for each in (origin, point)))
@@ -102,7 +125,6 @@ def search(
         elif z_score(best, split.judging) <= 2:
             best, evidence = origin, Evidence.NONE
     forecasts(best, split.judging)
-    network.store()
     return run, evidence
 
 

@@ -13,7 +13,7 @@ from plancast.sql.store import Recipe
 from plancast.tables.reading import match_names
 
 _NAMING_COLUMNS = ("target", "by", "known", "static")
-_TAKING_LISTS = (*_NAMING_COLUMNS, "season")
+_TAKING_LISTS = (*_NAMING_COLUMNS, "season", "devices")
 _TAKING_TEXT = (*_NAMING_COLUMNS, "time", "model", "timezone", "aggregate", "device", "precision")
 
 

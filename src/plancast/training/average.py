@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -30,6 +31,16 @@ class MovingAverage:
             yield
         finally:
             self._assign(earlier)
+
+    def state_dict(self) -> list[Any]:
+        """Return the state for a checkpoint."""
+        return [self._updates, self._means]
+
+    def load_state_dict(self, state: list[Any]) -> None:
+        """Take back the result of `state_dict`."""
+        self._updates, means = state
+        for mean, value in zip(self._means, means, strict=True):
+            mean.copy_(value)
 
     def _assign(self, values: list[torch.Tensor]) -> None:
         for weight, value in zip(self._live, values, strict=True):

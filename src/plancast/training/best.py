@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import Any
 
 import torch
 
@@ -23,3 +24,11 @@ class BestWeights:
     def restore(self) -> None:
         """Put the kept state back in the module."""
         self.module.load_state_dict(self._state)
+
+    def state_dict(self) -> list[Any]:
+        """Return the state for a checkpoint."""
+        return [self.score, self._state]
+
+    def load_state_dict(self, state: list[Any]) -> None:
+        """Take back the result of `state_dict`."""
+        self.score, self._state = state

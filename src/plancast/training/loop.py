@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -10,10 +10,14 @@ from typing import TypeVar
 import torch
 
 from plancast.threads import thread_count
+from plancast.training import checkpoints
 from plancast.training.average import MovingAverage
 from plancast.training.best import BestWeights
-from plancast.training.devices import Precision
+from plancast.training.devices import Precision, random_state
+from plancast.training.packing import unpack
+from plancast.training.parts import Attributes, Part, restore
 from plancast.training.progress import progress_bar
+from plancast.training.ranks import ALONE, Ranks
 
 Batch = TypeVar("Batch")
 
@@ -47,6 +51,15 @@ class History:
     scores: list[float] = field(default_factory=list)
     stopped_by: str = "budget"
 
+    def idle_epochs(self, tolerance: float) -> int:
+        """Count the epochs since the score last fell by more than this share."""
+        last_gain, idle = self.scores[0], 0
+        for score in self.scores[1:]:
+            idle += 1
+            if score < last_gain - tolerance * abs(last_gain):
+                last_gain, idle = score, 0
+        return idle
+
 
 def train(
     module: torch.nn.Module,
@@ -61,6 +74,9 @@ def train(
     precision: Precision | None = None,
     max_gradient_norm: float | None = None,
     averaging: int | None = None,
+    ranks: Ranks = ALONE,
+    state: Sequence[Part] = (),
+    resumes_midway: bool = False,
 ) -> History:
     """Descend `loss`, and leave `module` in evaluation mode with its best-scoring weights.
 
@@ -83,12 +99,25 @@ def train(
     averaging
         Score and keep a moving average of the weights over about this many steps, which is
         steadier than the weights themselves.
+    ranks
+        Those that make this same call, each with its share of every batch. Their gradients are
+        averaged, and rank 0 alone calls `score`.
+    state
+        What the functions above remember between calls, which a checkpoint must hold too.
+    resumes_midway
+        Whether, from that state, `batches` returns the rest of an epoch that was under way.
     """
     precision = precision or Precision(torch.device("cpu"), "float32")
-    scaler = precision.scaler
+    scaler, loss = precision.scaler, ranks.parallel(module, loss)
     history, best = History(), BestWeights(module)
     average = MovingAverage(module, averaging)
     deadline = time.monotonic() + (math.inf if budget.time_limit is None else budget.time_limit)
+
+    own: list[Part] = [module, optimizer, scaler, best, average, Attributes(history)]
+    parts = [*own, random_state(module), *state]
+    saved, offer_checkpoint = checkpoints.stretch(parts)
+    if saved := ranks.from_first(saved):
+        restore(parts, unpack(saved))
 
     def descend(batch: Batch) -> None:
         def evaluate() -> torch.Tensor:
@@ -112,31 +141,39 @@ def train(
     def rate() -> float:
         module.eval()
         with torch.no_grad(), average.in_place():
-            history.scores.append(float(score()))
+            history.scores.append(ranks.from_first(math.nan if ranks.rank else float(score())))
             best.offer(history.scores[-1])
         return history.scores[-1]
 
     try:
-        with progress_bar(label, budget.epochs) as advance:
-            last_gain, idle_epochs = rate(), 0
-            for _ in range(budget.epochs):
+        with (
+            progress_bar(None if ranks.rank else label, budget.epochs) as advance,
+            ranks.watch(deadline) as is_late,
+        ):
+            if not saved:
+                rate()
+            for _ in history.scores[1:]:
+                advance("resumed")
+            while len(history.scores) <= budget.epochs:
                 module.train()
                 for batch in batches():
                     descend(batch)
-                    if time.monotonic() > deadline:
+                    if is_late():
                         break
+                    if resumes_midway:
+                        offer_checkpoint()
                 latest = rate()
                 advance(f"best {best.score:.6g}")
                 if after_epoch:
                     after_epoch(latest)
-                idle_epochs += 1
-                if latest < last_gain - budget.tolerance * abs(last_gain):
-                    last_gain, idle_epochs = latest, 0
-                if idle_epochs >= budget.patience or time.monotonic() > deadline:
-                    history.stopped_by = "patience" if idle_epochs >= budget.patience else "time"
+                is_stalled = history.idle_epochs(budget.tolerance) >= budget.patience
+                if is_stalled or is_late():
+                    history.stopped_by = "patience" if is_stalled else "time"
                     break
+                offer_checkpoint()
     except KeyboardInterrupt:
         history.stopped_by = "interrupt"
+        checkpoints.abandon()
     finally:
         best.restore()
         module.eval()

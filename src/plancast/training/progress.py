@@ -4,14 +4,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from plancast.training import launch
+
 
 @contextmanager
 def progress_bar(label: str | None, total: int) -> Iterator[Callable[[str], None]]:
     """Yield a function that advances a bar by one step and shows a remark beside it.
 
-    Nothing is drawn where `label` is None, or outside a terminal or notebook.
+    Nothing is drawn where `label` is None, outside a terminal or notebook, or on a rank above 0.
     """
-    if label is None or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    if label is None or launch.rank() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
         yield lambda remark: None
         return
 

@@ -34,6 +34,13 @@ class Ranger(torch.optim.RAdam):
             group["slow"] = [weight.detach().clone() for weight in group["params"]]
             group["period"], group["steps"] = period, 0
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Also move the slow copy to its weights' device."""
+        super().load_state_dict(state_dict)
+        for group in self.param_groups:
+            pairs = zip(group["slow"], group["params"], strict=True)
+            group["slow"] = [slow.to(fast) for slow, fast in pairs]
+
     def step(self, closure: Any = None) -> Any:
         """Take one RAdam step, and look back if it is time to."""
         loss = super().step(closure)
