@@ -6,10 +6,26 @@ from plancast import losses
 from plancast.errors import ModelError
 from plancast.model import search
 from plancast.model.cost_losses import gradient_is_blind
-from plancast.model.options import Gradient, LeastSquares, Method, Perturbation, Search, Surrogate
+from plancast.model.exact.refusals import require_exact
+from plancast.model.options import (
+    Bilevel,
+    ExactSPOPlus,
+    Gradient,
+    LeastSquares,
+    Method,
+    Perturbation,
+    Search,
+    Surrogate,
+)
 from plancast.model.task import Task
 
-_NAMED = {"least-squares": LeastSquares, "gradient": Gradient, "perturbation": Perturbation}
+_NAMED = {
+    "least-squares": LeastSquares,
+    "gradient": Gradient,
+    "perturbation": Perturbation,
+    "bilevel": Bilevel,
+    "exact-spo+": ExactSPOPlus,
+}
 
 
 def choose(method: str | Method, task: Task) -> Method:
@@ -34,6 +50,8 @@ def choose(method: str | Method, task: Task) -> Method:
         )
     if isinstance(options, Search) and any(p.network == "boosting" for p in task.wiring.predictors):
         raise ModelError('Boosted trees cannot be trained by a search. Use method="auto".')
+    if isinstance(options, Bilevel | ExactSPOPlus):
+        require_exact(task, options, name_of(options))
     return options
 
 

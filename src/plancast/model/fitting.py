@@ -9,10 +9,19 @@ import numpy as np
 
 from plancast.model import accuracy
 from plancast.model.boosting import boost
-from plancast.model.choosing import name_of
+from plancast.model.choosing import choose, name_of
 from plancast.model.cost_losses import cost_loss
 from plancast.model.descent import Aim, Run, descend
-from plancast.model.options import Gradient, LeastSquares, Method, Search, Surrogate
+from plancast.model.exact import bilevel, spo_plus
+from plancast.model.options import (
+    Bilevel,
+    ExactSPOPlus,
+    Gradient,
+    LeastSquares,
+    Method,
+    Search,
+    Surrogate,
+)
 from plancast.model.search import Evidence, search
 from plancast.model.summary import Costs, Summary, parameters_of
 from plancast.model.task import Split, Task
@@ -22,19 +31,29 @@ from plancast.model.unobserved import settle_levels
 RATES_WITH_HOLDOUT, RATES_WITHOUT = 2, 7
 # With this many rows for each weight, the optimum is a safer guide than a few held-out rows.
 AMPLE_ROWS, RATES_IF_AMPLE = 30, 4
+HELD_OUT = 0.2  # to choose a penalty, however few the rows
 
 
 def fit(task: Task, options: Method) -> Summary:
     """Leave the predictors with the best weights found, and say how they do."""
+    if isinstance(options, Bilevel):
+        return _fit_bilevel(task, options)
+    deadline = time.monotonic() + (options.time_limit or math.inf)
     is_final, untouched = isinstance(options, LeastSquares), task.snapshot()
     is_whole = options.warm_start or accuracy.fit(task, options.holdout, is_final)
-    split, before, perfect = task.split(options.holdout), task.costs(task.rows), task.perfect()
+    must_hold_out = isinstance(options, ExactSPOPlus) and options.holdout is None
+    split = task.split(HELD_OUT if must_hold_out else options.holdout)
+    before, perfect = task.costs(task.rows), task.perfect()
     after, run, held_out = (
         before,
         Run(stopped_by="least squares" if is_whole else "interrupt"),
         None,
     )
-    if is_whole and not is_final:
+    l1 = None
+    if is_whole and isinstance(options, ExactSPOPlus):
+        run.stopped_by, l1, held_out = spo_plus.train(task, options, split, deadline)
+        after = task.costs(task.rows)
+    elif is_whole and not is_final:
         training = _Training(task, options, split, before, perfect)
         run, held_out = training.run(untouched), training.held_out
         after = task.costs(task.rows)
@@ -50,6 +69,27 @@ def fit(task: Task, options: Method) -> Summary:
         training=summed_up(task.rows, before.mean(), after.mean()),
         held_out=summed_up(split.judging, *held_out) if held_out else None,
         parameters=parameters_of(task),
+        l1=l1,
+    )
+
+
+def _fit_bilevel(task: Task, options: Bilevel) -> Summary:
+    """Train on all rows as "auto" would, and search on from there."""
+    limit, sense = options.time_limit, task.decision.sense
+    deadline = time.monotonic() + (limit or math.inf)
+    shared = {"warm_start": options.warm_start, "tolerance": options.tolerance}
+    first = replace(choose("auto", task), holdout=0, time_limit=limit and limit / 3, **shared)
+    start = replace(fit(task, first), method=name_of(options))
+    if start.stopped_by == "interrupt":
+        return start
+    stopped_by, bound, is_tied = bilevel.train(task, options, deadline)
+    return replace(
+        start,
+        stopped_by=stopped_by,
+        training=start.training._replace(after=sense * float(task.costs(task.rows).mean())),
+        parameters=parameters_of(task),
+        bound=None if bound is None else sense * bound + 0.0,
+        is_tied=is_tied,
     )
 
 

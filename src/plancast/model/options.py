@@ -1,5 +1,6 @@
 """The ways to fit a model, with their settings."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -19,15 +20,20 @@ def _is_size(value: Any) -> bool:
     return isinstance(value, Real) and float(value) >= 0
 
 
+def _is_amount(value: Any) -> bool:
+    return _is_size(value) and math.isfinite(value)
+
+
 _Rule = tuple[Callable[[Any], bool], str]
 _ANYTHING: _Rule = (lambda _: True, "")
 _COUNT: _Rule = (lambda v: isinstance(v, Integral) and int(v) > 0, "a whole number above zero")
 _POSITIVE: _Rule = (lambda v: _is_size(v) and v > 0, "a number above zero")
 _RULES: dict[str, _Rule] = {
-    **dict.fromkeys(("epochs", "batch_size", "evaluations"), _COUNT),
+    **dict.fromkeys(("epochs", "batch_size", "evaluations", "nodes"), _COUNT),
     **dict.fromkeys(("time_limit", "learning_rate", "patience", "noise", "radius"), _POSITIVE),
     "holdout": (lambda v: _is_size(v) and v < 1, "a share from 0 up to below 1"),
-    "tolerance": (_is_size, "a number from zero up"),
+    **dict.fromkeys(("tolerance", "gap"), (_is_amount, "a number from zero up")),
+    "l1": (lambda v: _is_amount(v) or v == "auto", 'a number from zero up, or "auto"'),
     "optimizer": (callable, "a class such as torch.optim.SGD, not a name or an instance"),
     "penalties": (
         lambda v: isinstance(v, tuple | list) and len(v) > 0 and all(map(_is_size, v)),
@@ -153,3 +159,46 @@ class Search(Method):
     radius: float = 5.0
     options: dict[str, Any] = field(default_factory=dict)
     tolerance: float = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bilevel(Method):
+    """Search all weights for the least cost on all rows, and prove a bound on it.
+
+    Choose it for linear predictors with few weights, a linear plan, and up to a few hundred rows.
+
+    Attributes
+    ----------
+    gap
+        Stop once the cost is proven to be within this share of the least.
+    nodes
+        The most subproblems in a search. Without this or a `time_limit`, a number that falls with
+        the size of the problem, for a few minutes at most.
+    """
+
+    gap: float = 0.0
+    nodes: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.holdout:
+            raise ModelError("Bilevel fits every row. Leave holdout out, and pass it fewer rows.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExactSPOPlus(Method):
+    """Minimise the SPO+ loss of linear predictors exactly, as one linear program.
+
+    Attributes
+    ----------
+    l1
+        The factor on a penalty that is added to the mean loss: the sum of the weights' sizes, each
+        times the standard deviation of its input. With "auto", held-out regret chooses it.
+    """
+
+    l1: float | str = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.l1 == "auto" and self.holdout == 0:
+            raise ModelError('l1="auto" needs held-out rows. Raise holdout, or give l1 a number.')

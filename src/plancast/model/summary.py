@@ -9,7 +9,19 @@ from plancast.model.task import Task
 from plancast.storage import Tree
 
 MOST_SHOWN = 12
-_REASONS = {"patience": "no progress", "time": "the time limit", "interrupt": "Ctrl-C"}
+_REASONS = {
+    "patience": "no progress",
+    "time": "the time limit",
+    "interrupt": "Ctrl-C",
+    "optimum": "a proven optimum",
+    "gap": "the gap asked for",
+    "nodes": "the node limit",
+    "failure": "numerical trouble, or an unbounded relaxation",
+}
+_TIED = (
+    "The bound counts each tie between optimal plans as going the better way. The plan breaks "
+    "ties by a fixed rule, and no weights were found that do as well under it."
+)
 
 
 class Costs(NamedTuple):
@@ -34,6 +46,12 @@ class Summary:
     parameters
         For each output of a linear or constant predictor, its weight on each input and its
         "intercept"; for other predictors, their size.
+    bound
+        From "bilevel": no weights give a better mean objective on all rows. None if not proven.
+    is_tied
+        Whether ties between plans keep the result from that bound.
+    l1
+        From "exact-spo+": the factor on the penalty.
     """
 
     method: str
@@ -41,6 +59,17 @@ class Summary:
     training: Costs
     held_out: Costs | None
     parameters: dict[str, dict[str, float]]
+    bound: float | None = None
+    is_tied: bool = False
+    l1: float | None = None
+
+    @property
+    def gap(self) -> float | None:
+        """How far the result is from the bound, as a share of the larger in size."""
+        if self.bound is None:
+            return None
+        after = self.training.after
+        return abs(after - self.bound) / (max(abs(after), abs(self.bound)) or 1)
 
     @classmethod
     def from_tree(cls, tree: Tree) -> "Summary":
@@ -56,6 +85,11 @@ class Summary:
             if costs:
                 cells = "".join(f"{'-' if c is None else f'{c:.7g}':>14}" for c in costs[1:])
                 lines.append(f"{name:<16}{costs.rows:>8}{cells}")
+        if self.bound is not None:
+            lines.append(f"Bound: {self.bound:.7g}. Gap: {100 * (self.gap or 0):.3g}%.")
+        elif self.method == "bilevel":
+            lines.append("No bound was proven.")
+        lines += [_TIED] * self.is_tied + [f"L1 penalty: {self.l1 or 0:.5g}."] * bool(self.l1)
         for output, weights in list(self.parameters.items())[:MOST_SHOWN]:
             terms = [f"{name} {value:.5g}" for name, value in weights.items()]
             lines.append(

@@ -1,0 +1,51 @@
+"""One HiGHS model, solved again after changes, within a deadline."""
+
+import time
+
+import highspy
+import numpy as np
+
+from plancast.solve.program import Instance
+
+
+class OutOfTime(Exception):
+    """The deadline has passed."""
+
+
+def seconds_left(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise OutOfTime
+    return left
+
+
+class Lp:
+    def __init__(self, instance: Instance, deadline: float, **options: object) -> None:
+        self.highs, self._deadline = highspy.Highs(), deadline
+        self._columns = np.arange(count := len(instance.cost), dtype=np.int32)
+        for name, value in {"output_flag": False, "small_matrix_value": 1e-12, **options}.items():
+            self.highs.setOptionValue(name, value)
+        matrix = instance.matrix
+        self.highs.passModel(
+            *(count, matrix.shape[0], matrix.nnz),
+            *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
+            *(instance.cost, instance.lower[:count], instance.upper[:count]),
+            *(instance.lower[count:], instance.upper[count:]),
+            *(matrix.indptr, matrix.indices, matrix.data, instance.integer.astype(np.int32)),
+        )
+
+    def set_cost(self, cost: np.ndarray) -> None:
+        self.highs.changeColsCost(len(cost), self._columns, cost)
+
+    def set_bounds(self, columns: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+        self.highs.changeColsBounds(len(columns), columns.astype(np.int32), lower, upper)
+
+    def solve(self) -> np.ndarray | None:
+        """The optimal columns, or None if there is no optimum."""
+        highs = self.highs
+        highs.setOptionValue("time_limit", highs.getRunTime() + seconds_left(self._deadline))
+        highs.run()
+        if highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
+            raise OutOfTime
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return None
+        return np.array(highs.getSolution().col_value)
