@@ -1,4 +1,5 @@
 import io
+import os
 import subprocess
 import sys
 
@@ -108,6 +109,20 @@ def test_an_error_is_one_line_and_a_failing_status(plancast, command, status, me
     actual_status, output, errors = plancast(command)
     assert (actual_status, output, errors.count("\n")) == (status, "", 1)
     assert message in errors
+
+
+def test_keys_that_differ_in_case_alone_are_mentioned(plancast, tmp_path):
+    (tmp_path / "slip.csv").write_text(SALES.replace("tea", "Tea", 1))
+    assert "'Tea' and 'tea' in 'item'" in plancast(f"impute slip.csv {LONG}")[2]
+    assert "two series" not in plancast(f"impute sales.csv {LONG}")[2]
+
+
+def test_an_ascii_terminal_is_no_error(tmp_path):
+    pc.Forecaster("é", "t", model="naive").fit({"t": range(9), "é": range(9)}).save(tmp_path / "m")
+    command = [sys.executable, "-m", "plancast", "describe", tmp_path / "m"]
+    assert rb"\xe9" in subprocess.check_output(
+        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
 
 
 def test_capacity_is_a_number_a_column_or_a_list():

@@ -1,4 +1,5 @@
 import doctest
+import io
 import os
 import pty
 import traceback
@@ -212,10 +213,37 @@ def test_command_writes_csv(session, url, capfd, tmp_path):
 
 def test_a_query_is_input_to_other_commands(session, url, capfd):
     session.close()
-    options = ["--target=units", "--time=day", "--by=shop", "--horizon=7", "--model=ets"]
+    options = ["--target=units", "--time=day", "--by=Shop", "--horizon=7", "--model=ets"]
     assert main(["forecast", url, "--query", "SELECT * FROM sales", *options]) == 0
     expected = pc.Forecaster("units", "day", "shop", 7, model="ets").fit(sales()).predict()
-    assert_same(pl.read_csv(capfd.readouterr().out.encode()), expected)
+    assert_same(pl.read_csv(capfd.readouterr().out.encode()), expected.rename({"shop": "Shop"}))
+
+
+def test_a_statement_given_as_a_query_changes_nothing(session, url):
+    session.execute(create())
+    session.close()
+    for statement in ["DELETE FROM sales", "DELETE FROM sales RETURNING day"]:
+        options = ["--query", statement, "--target=units", "--time=day", "--horizon=1"]
+        assert main(["forecast", url, *options]) == 1
+        assert main(["watch", url, "m", "--query", statement]) == 1
+    assert session.execute("SELECT count(*) FROM sales").item() == 140
+
+
+def test_scripts_may_open_with_a_comment_or_a_byte_order_mark(monkeypatch, capfd):
+    script = "-- nightly\nSELECT 'é' AS a"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(script.encode("utf-8-sig"))))
+    assert main(["sql", "sqlite://"]) == main(["sql", "sqlite://", script]) == 0
+    assert capfd.readouterr().out == 2 * "a\né\n"
+    assert main(["sql", "sqlite://", "--ot=a.csv"]) == 1
+
+
+def test_a_cure_is_spelled_as_sql_takes_it(tmp_path, capsys):
+    url, statement = f"sqlite:///{tmp_path}/a.db", create().replace("GROUP BY shop", "")
+    with connect(url) as session:
+        load(session, "sales", sales())
+    assert main(["sql", url, statement]) == 1
+    assert 'aggregate="sum"' in capsys.readouterr().err
+    assert main(["sql", url, f'{statement}, aggregate="sum"']) == 0
 
 
 def test_prompt_survives_an_error_and_joins_lines():

@@ -122,7 +122,12 @@ def test_a_series_waits_for_its_known_columns(sqlite):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [(b'{"shop": "A", "da', "Line 3 is not"), (b'{"shop": "A", "unit": 1}', "Line 3 lacks")],
+    [
+        (b'{"shop": "A", "da', "Line 3 .* not a JSON"),
+        (b'{"shop": "A", "unit": 1}', "Line 3 .* lacks"),
+        (b'{"shop": "A", "day": "soon", "units": 1}', "Line 3 .* 'soon'"),
+        (b'{"shop": "A", "day": "9024-03-12", "units": 1}', "Line 3 .* in the future"),
+    ],
 )
 def test_lines_before_a_faulty_one_are_kept(sqlite, line, message):
     sqlite.execute(create())

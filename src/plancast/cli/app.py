@@ -1,5 +1,6 @@
 """The commands under one name, and how their errors are shown."""
 
+import io
 import os
 import re
 import sys
@@ -37,23 +38,31 @@ app.command(watch)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Return 0, or 1 if it was refused, or 2 if it was mistyped."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
         say(without_passwords(f"plancast: {error} See --help."))
         return 2
     except PlancastError as error:
-        say(f"plancast: {_with_flags(without_passwords(str(error)))}")
+        say(f"plancast: {_with_flags(without_passwords(str(error)), arguments)}")
         return 1
-    except BrokenPipeError:  # the reader has had enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
+        if not isinstance(error, BrokenPipeError):  # which a reader such as `head` causes
+            say(without_passwords(f"plancast: Reading or writing failed: {error}. Check the disk."))
+            return 1
     return 0
 
 
-def _with_flags(message: str) -> str:
-    """Respell the options in a message: `date_format="excel"` as `--date-format "excel"`."""
+def _with_flags(message: str, arguments: Sequence[str] | None) -> str:
+    """Respell the command's options: `date_format="excel"` as `--date-format "excel"`."""
+    command = app.parse_commands(arguments)[1][-1]
+    flags = {name for each in command.assemble_argument_collection() for name in each.names}
 
-    def flag(found: re.Match[str]) -> str:
-        return "--" + found[1].replace("_", "-") + (" " if found[2] else "")
+    def respelled(found: re.Match[str]) -> str:
+        flag = "--" + found[1].replace("_", "-")
+        return flag + (" " if found[2] else "") if flag in flags else found[0]
 
-    return re.sub(r"""(?<=\s)([a-z_]+)=(?=(")|[\s,.]|$)""", flag, " " + message)[1:]
+    return re.sub(r"""(?<=\s)([a-z_]+)=(?=(")|[\s,.]|$)""", respelled, " " + message)[1:]

@@ -1,5 +1,7 @@
 """The options that say how to read series from a file. Commands share them."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter, Token
 
 from plancast import tables
+from plancast.cli.outputs import say
 from plancast.errors import DataError
 from plancast.tables import Dialect
 
@@ -68,24 +71,41 @@ class Columns:
         """Read `file`, which must also have the columns `others`, and `capacity` if it is one."""
         others = [*others, capacity] if isinstance(capacity, str) else others
         if self.query is not None:
-            return self._queried(file, self.query)
-        if "://" in file:
+            data = self._queried(file, self.query, others)
+        elif "://" in file:
             raise DataError("The input is a URL. Say with --query which rows to read from it.")
-        layout = {k: value for k, value in vars(self).items() if k not in ("aggregate", "query")}
-        return tables.read_series(file, **layout, columns=others, **asdict(dialect))
+        else:
+            layout = {k: v for k, v in vars(self).items() if k not in ("aggregate", "query")}
+            data = tables.read_series(file, **layout, columns=others, **asdict(dialect))
+        for name in data.by:
+            _mention_lookalikes(name, data.table[name].unique().to_list())
+        return data
 
     def options(self, data: "LongTable") -> dict[str, Any]:
         """Return the arguments that tell the library where `data` holds its series."""
         names = {"target": data.target, "time": data.time, "by": data.by}
         return {**names, "timezone": self.timezone, "aggregate": self.aggregate}
 
-    def _queried(self, url: str, query: str) -> "LongTable":
+    def _queried(self, url: str, query: str, others: Sequence[str]) -> "LongTable":
         from plancast.sql import read_query
+        from plancast.tables.reading import match_names
         from plancast.tables.wide import LongTable
 
         if not self.target or self.series or self.periods:
             raise DataError("A query gives a long table. Name --target, not --series or --periods.")
-        return LongTable(read_query(url, query), list(self.target), self.time, list(self.by))
+        table = read_query(url, query)
+        spelling = match_names(table.columns, [self.time, *self.by, *self.target, *others])
+        return LongTable(table.rename(spelling), list(self.target), self.time, list(self.by))
+
+
+def _mention_lookalikes(name: str, keys: list[Any]) -> None:
+    """Codes may well differ in case alone, so such keys stay apart; but a slip must be seen."""
+    firsts: dict[str, str] = {}
+    for key in sorted(key for key in keys if isinstance(key, str)):
+        letters = re.sub(r"[\s\0]|\.$", "", unicodedata.normalize("NFKC", key)).casefold()
+        if (first := firsts.setdefault(letters, key)) != key:
+            say(f"{first!r} and {key!r} in {name!r} are two series. If they are one, correct it.")
+            return
 
 
 def frequency_from(text: str | None) -> int | str | None:

@@ -1,11 +1,15 @@
 """`plancast sql`."""
 
+import re
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
 
 from plancast.cli.outputs import Out, check_outputs, emit, say
 from plancast.errors import DataError, PlancastError
+from plancast.sql.passwords import without_passwords
 
 if TYPE_CHECKING:
     import polars as pl
@@ -14,8 +18,11 @@ if TYPE_CHECKING:
 
 _ROWS_SHOWN = 40
 
+# It may open with a comment, which looks like an option.
+Statement = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
-def sql(url: str, statement: str | None = None, /, *, out: Out = None) -> None:
+
+def sql(url: str, statement: Statement = None, /, *, out: Out = None) -> None:
     """Train, query and manage models in a database.
 
     Parameters
@@ -33,7 +40,11 @@ def sql(url: str, statement: str | None = None, /, *, out: Out = None) -> None:
         if statement is None and sys.stdin.isatty() and out is None:
             _prompt(session)
             return
-        tables = session.results(sys.stdin.read() if statement is None else statement)
+        if statement is None:
+            statement = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+        elif re.fullmatch(r"--?[\w-]+(=.*)?", statement):
+            raise DataError(f"{statement} is no option of this command. See --help.")
+        tables = session.results(statement)
     if out and not tables:
         raise DataError(f"The statements ran, but returned no rows for {out}. Leave out --out.")
     for table in tables[-1:] if out else tables:
@@ -47,6 +58,7 @@ def _prompt(session: "Session") -> None:
     with suppress(ImportError):
         import readline  # noqa: F401  gives `input` editing and history
 
+    session.execute("")  # so that a wrong URL is refused at once
     say("End each statement with a semicolon. Ctrl-D leaves.")
     text = ""
     while True:
@@ -59,7 +71,7 @@ def _prompt(session: "Session") -> None:
                 for table in session.results(script):
                     _show(table)
         except PlancastError as error:
-            say(error)
+            say(without_passwords(str(error)))
         except KeyboardInterrupt:
             text = ""
             say("")

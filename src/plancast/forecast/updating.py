@@ -1,6 +1,7 @@
 """Bring a fitted forecaster up to date: with new observations alone, or by training on."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,7 @@ def update(
     rows = history.clear() if rows.is_empty() else _conformed(rows, history, fitted)
     rows = _unseen(rows, history, fitted)
     observations = rows.filter(has_target(layout)).unique(place, keep="first").sort(place)
+    _refuse_a_leap(observations[layout.time], history, fitted)
 
     # An observation comes last, and keeps what an earlier row knew ahead of it.
     in_order = [history, rows.filter(~has_target(layout)), observations]
@@ -132,6 +134,20 @@ def _unseen(rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted) -> pl.Dat
         rows = rows.with_columns(pl.lit(ticks[_LATEST].max(), pl.Int64).alias(_LATEST))
     age = rows[_LATEST] - pl.Series(calendar.ticks(rows[layout.time]))
     return rows.filter(age.fill_null(0) < _kept_steps(fitted) * calendar.stride).drop(_LATEST)
+
+
+def _refuse_a_leap(times: pl.Series, history: pl.DataFrame, fitted: Fitted) -> None:
+    """A mistyped year would push out the kept rows, and make every later row too old."""
+    calendar, layout = fitted.calendar, fitted.options.layout
+    if times.dtype.is_integer() or times.is_empty():
+        return
+    times = pl.concat([history.filter(has_target(layout))[layout.time].top_k(1), times]).sort()
+    leaps = np.diff(calendar.ticks(times)) >= _kept_steps(fitted) * calendar.stride
+    for time in times[1:].filter(leaps & (times[1:].dt.date() > date.today()).to_numpy()):
+        raise DataError(
+            f"An observation is dated {time}: in the future, and long after all the others. "
+            "Correct its time."
+        )
 
 
 def _verdicts(observations: pl.DataFrame, panel: Panel, fitted: Fitted) -> pl.DataFrame:

@@ -49,7 +49,8 @@ def chart(title: str, times: Sequence[str], lines: Sequence[Line]) -> Html:
     levels = tag(
         "div", *(tag("span", f"{tick + 0.0:,.10g}") for tick in ticks[::-1]), class_="levels"
     )
-    ends = tag("div", tag("span", times[0]), tag("span", times[-1]), class_="times")
+    shown = [times[0], *[times[len(times) // 2]] * (len(times) > 8), times[-1]]
+    ends = tag("div", *(tag("span", time) for time in shown), class_="times")
     return tag(
         "figure",
         tag("figcaption", title),

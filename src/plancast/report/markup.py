@@ -18,12 +18,24 @@ def tag(name: str, *children: object, **attributes: object) -> Html:
     return Html(f"<{name}{written}>{inside}</{name}>")
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> Html:
-    """Return a table whose first `labels` columns are text, and the others numbers."""
+def table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    labels: int = 1,
+    stacked: bool = False,
+) -> Html:
+    """Return a table whose first `labels` columns are text, and the others numbers.
+
+    If `stacked`, a narrow screen shows each row's text above its numbers.
+    """
 
     def line(kind: str, cells: Sequence[object]) -> Html:
         styles = ["text"] * labels + ["number"] * (len(cells) - labels)
         return tag("tr", *(tag(kind, c, class_=s) for c, s in zip(cells, styles, strict=True)))
 
     body = tag("tbody", *(line("td", row) for row in rows))
-    return tag("div", tag("table", tag("thead", line("th", headings)), body), class_="scroll")
+    return tag(
+        "div",
+        tag("table", tag("thead", line("th", headings)), body),
+        class_="stacked" if stacked else "scroll",
+    )

@@ -1,6 +1,7 @@
 """The report's sections, the saving first."""
 
 import os
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +16,8 @@ from plancast.report.markup import Html, table, tag
 from plancast.report.style import STYLE
 from plancast.tables.frames import to_polars
 
-_MOST_CHARTS, _MOST_STEPS, _MOST_ROWS = 4, 168, 10
+_MOST_CHARTS, _MOST_ROWS = 4, 10
+_FEWEST_STEPS, _MOST_STEPS = 42, 168  # in a chart of forecasts
 _STYLES = {NAIVE: "naive", ACCURATE: "accurate", TRAINED: "trained"}
 _HEAD = Html(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -51,7 +53,7 @@ def _saving(savings: Savings) -> list[Html]:
         "planned from earlier rows alone."
     )
     if savings.skipped:
-        scope += f" {savings.skipped:,} more lacked an actual or a known value, and are left out."
+        scope += f" Left out for lack of an actual or a known value: {savings.skipped:,} more."
     if savings.carried:
         scope += (
             f" Carried between periods: {', '.join(savings.carried)}. Perfect forecasts see one "
@@ -59,7 +61,9 @@ def _saving(savings: Savings) -> list[Html]:
         )
     total = "Total cost" if savings.sense > 0 else "Total gain"
     headings = ["Forecasts", total, "Worse than perfect by"]
-    return [tag("h1", savings.verdict), table(headings, rows), _note(scope)]
+    width = 3 if totals[PERFECT] else 2  # or the last column would repeat the totals
+    totals_table = table(headings[:width], [row[:width] for row in rows])
+    return [tag("h1", savings.verdict), totals_table, _note(scope)]
 
 
 def _over_time(savings: Savings) -> list[Html]:
@@ -88,17 +92,20 @@ def _forecasts(savings: Savings) -> list[Html]:
         _note(
             "The cost-trained forecast is biased on purpose, toward the cheaper mistake: do not "
             f"read it as the likely outcome. The {savings.options.level:.0%} intervals belong to "
-            "the accuracy-trained forecast, and held "
-            + ", ".join(f"{share:.1%} of {n}" for n, share in zip(names, coverage, strict=True))
+            "the accuracy-trained forecast, and held the actual in "
+            + ", ".join(
+                f"{share:.1%} of steps for {n}" for n, share in zip(names, coverage, strict=True)
+            )
             + ". Shown are the latest steps of the largest series."
         ),
     ]
     series = forecasts.partition_by(layout.by) if layout.by else [forecasts]
     series.sort(key=lambda rows: -rows[f"{names[0]}_actual"].abs().sum())
+    steps = min(max(3 * savings.options.horizon, _FEWEST_STEPS), _MOST_STEPS)
     for rows in series[: max(1, _MOST_CHARTS // len(names))]:
         # Where horizons overlap, a time shows its latest forecast.
         rows = rows.sort(layout.time, CUTOFF).unique(layout.time, keep="last", maintain_order=True)
-        parts += [_series_chart(rows.tail(_MOST_STEPS), name, savings) for name in names]
+        parts += [_series_chart(rows.tail(steps), name, savings) for name in names]
     return parts
 
 
@@ -122,11 +129,11 @@ def _worst(savings: Savings) -> list[Html]:
     regret = savings.sense * (pl.col(TRAINED) - pl.col(PERFECT))
     worst = costs.sort(regret, descending=True, maintain_order=True).head(_MOST_ROWS)
     labels = costs.width - len(KINDS)
-    rows = [[*map(_text, row[:labels]), *map(money, row[labels:])] for row in worst.rows()]
+    rows = [[_joined(row[:labels]), *map(money, row[labels:])] for row in worst.rows()]
     return [
         tag("h2", "The worst periods"),
         _note("The decisions in which the cost-trained forecast fell furthest short of perfect."),
-        table(costs.columns, rows, labels),
+        table([_joined(costs.columns[:labels]), *KINDS], rows, stacked=True),
     ]
 
 
@@ -138,12 +145,16 @@ def _gaps(savings: Savings) -> list[Html]:
     is_filled = savings.options.model == "lstm"
     treatment = "imputed them in its inputs, short of long gaps" if is_filled else "masked them"
     gaps = gaps.sort(pl.sum_horizontal(gaps.columns[keys:-1]), descending=True, maintain_order=True)
-    headings = [*gaps.columns[:keys], *(n.replace("_", " ") for n in gaps.columns[keys:])]
+    headings = [_joined(gaps.columns[:keys]), *(n.replace("_", " ") for n in gaps.columns[keys:])]
+    rows = [
+        [_joined(row[:keys]) or "The series", *(f"{count:,}" for count in row[keys:])]
+        for row in gaps.head(_MOST_ROWS).rows()
+    ]
     note = (
         f"{len(gaps):,} series had values that were absent, or marked as imputed. The model "
-        f"{treatment}, and no cost rests on one. These had the most:"
-    )
-    return [heading, _note(note), table(headings, gaps.head(_MOST_ROWS).rows(), keys)]
+        f"{treatment}, and no cost rests on one."
+    ) + " These had the most:" * (len(gaps) > _MOST_ROWS)
+    return [heading, _note(note), table(headings, rows)]
 
 
 def _model(savings: Savings) -> list[Html]:
@@ -153,6 +164,10 @@ def _model(savings: Savings) -> list[Html]:
 
 def _note(text: str) -> Html:
     return tag("p", text, class_="note")
+
+
+def _joined(labels: Sequence[Any]) -> str:
+    return " · ".join(map(_text, labels))
 
 
 def _text(value: Any) -> str:

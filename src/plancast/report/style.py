@@ -21,10 +21,10 @@ figcaption { font-weight: 600; }
 .legend i { display: inline-block; width: 1rem; margin-right: .35rem; vertical-align: middle;
   border-top: 3px solid; }
 .legend i.band { border-top-width: 10px; opacity: .25; }
-.plot { display: grid; grid-template-columns: auto minmax(0, 1fr); gap: .5rem; }
+.plot { display: grid; grid-template-columns: minmax(4.5rem, auto) minmax(0, 1fr); gap: .5rem; }
 .levels, .times { display: flex; justify-content: space-between; }
 .levels { flex-direction: column; text-align: right; line-height: 0; }
-.times { grid-column: 2; gap: 1rem; }
+.times { grid-column: 2; gap: 1rem; white-space: nowrap; }
 svg { width: 100%; height: 13rem; overflow: visible; }
 svg * { vector-effect: non-scaling-stroke; }
 polyline { fill: none; stroke: currentColor; stroke-width: 1.7; stroke-linejoin: round; }
@@ -32,5 +32,12 @@ polygon { fill: currentColor; opacity: .18; }
 .grid { stroke: var(--rule); }
 .trained { color: var(--trained); } .accurate, .band { color: var(--accurate); }
 .naive { color: var(--naive); } .actual { color: var(--ink); }
-@media (max-width: 30rem) { table { font-size: .8rem; } th, td { padding: .3rem .25rem; } }
+@media (max-width: 36rem) {
+  table, .levels, .times { font-size: .8rem; } th, td { padding: .3rem .25rem; }
+  .plot { grid-template-columns: auto minmax(0, 1fr); }
+  .times :not(:first-child, :last-child) { display: none; }
+  .stacked tr { display: flex; flex-wrap: wrap; }
+  .stacked .text { width: 100%; padding-bottom: 0; border: 0; color: var(--soft); }
+  .stacked .number { flex: 1; }
+}
 """

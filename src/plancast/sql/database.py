@@ -81,7 +81,7 @@ class Database:
                     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
                 self._connection = connection
                 yield connection
-        except sa.exc.SQLAlchemyError as error:
+        except (sa.exc.SQLAlchemyError, UnicodeEncodeError) as error:
             # The driver's own exception may hold the password, so it is not chained.
             reason = self._reason(error)
             if _CONTENTION.search(reason):
@@ -92,6 +92,15 @@ class Database:
             raise DataError(f"{doing[0]}: {reason}. {doing[1]}.") from None
         finally:
             self._connection = None
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Undo whatever is done inside, so that a statement given as a query can change nothing."""
+        is_outermost = self._connection is None
+        with self.transaction() as connection:
+            yield
+            if is_outermost:
+                connection.rollback()
 
     def run(self, statement: str, plain: bool = False, value: Any = None) -> pl.DataFrame:
         """Send `statement` as it is, with any `value` bound at its end.
@@ -107,6 +116,14 @@ class Database:
             if not result.returns_rows:
                 return pl.DataFrame()
             return to_frame(list(result.keys()), result.all(), plain)
+
+    def read(self, query: str) -> pl.DataFrame:
+        """Return the rows of a user's query, as the input of a model."""
+        with self.reading():
+            rows = self.run(query, plain=True)
+            if not rows.width:
+                raise DataError("The query returns no columns, and was undone. Give a SELECT.")
+        return rows
 
     def rows(self, table: sa.Table, query: sa.Select) -> list[sa.Row]:
         """Return the rows of a query on one of plancast's tables, which may not exist yet."""
@@ -161,7 +178,7 @@ class Database:
                     raise
                 time.sleep(0.05)
 
-    def _reason(self, error: sa.exc.SQLAlchemyError) -> str:
+    def _reason(self, error: Exception) -> str:
         text = str(getattr(error, "orig", None) or error)
         for password in filter(None, [self._url.password, self._url.query.get("password")]):
             text = text.replace(str(password), "***")
@@ -178,4 +195,4 @@ def read_query(url: str, query: str) -> pl.DataFrame:
     """
     with closing(Database(url)) as database:
         database.require_file()
-        return database.run(query, plain=True)
+        return database.read(query)

@@ -27,11 +27,11 @@ class GrowingQuery:
 
     def rows(self) -> pl.DataFrame:
         """Return at least the rows that have come since the last call."""
-        with self._database.transaction():
+        with self._database.reading():
             is_part = self._since is not None and self._polls < POLLS_IN_PART
             rows = self._recent_rows() if is_part else None
             if rows is None:
-                rows, self._older, self._polls = self._database.run(self._query, plain=True), 0, 0
+                rows, self._older, self._polls = self._database.read(self._query), 0, 0
         self._polls += 1
         self._since = self._first_recent_time(rows)
         if self._since is not None:

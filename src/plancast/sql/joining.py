@@ -7,7 +7,6 @@ rest: filters, further joins, sums, and the writing of tables.
 import uuid
 
 import polars as pl
-import sqlglot
 from sqlglot import exp
 
 from plancast.errors import ModelError
@@ -15,8 +14,9 @@ from plancast.forecast.fitted import Fitted
 from plancast.forecast.options import CUTOFF
 from plancast.sql.database import Database
 from plancast.sql.places import ADDED, LATEST, PLACE, STEP, Places, stands_alone
-from plancast.sql.selects import ModelSelect, text_of, visible_queries
+from plancast.sql.selects import ModelSelect
 from plancast.sql.store import Store
+from plancast.sql.syntax import text_of, tree_of, visible_queries
 from plancast.sql.versions import Versions
 
 SMALL_TABLE = 50_000  # rows
@@ -24,13 +24,7 @@ SMALL_TABLE = 50_000  # rows
 
 def run_joined(database: Database, store: Store, statement: str) -> pl.DataFrame:
     """Return the rows of `statement`, if it has any."""
-    try:
-        tree = sqlglot.parse_one(statement, read=database.dialect)
-    except sqlglot.ParseError as error:
-        at = error.errors[0]["highlight"] if error.errors else statement
-        raise ModelError(
-            f"The statement is unclear at {at!r}. Write SELECT ... FROM table JOIN model WHERE ..."
-        ) from None
+    tree = tree_of(statement, database.dialect)
     if isinstance(tree, exp.Create) and tree.kind != "TABLE":
         raise ModelError("A view cannot join a model. Use CREATE OR REPLACE TABLE.")
 
@@ -78,8 +72,8 @@ def _next_join(tree: exp.Expr, models: set[str]) -> exp.Join | None:
 
     for join in joins_in(tree):
         select = join.parent
-        if not isinstance(select, exp.Select):
-            raise ModelError("A model is joined outside a SELECT, or in brackets. Use a subquery.")
+        if not isinstance(select, exp.Select) or not select.args.get("from_"):
+            raise ModelError("A model is joined outside a SELECT ... FROM. Use a subquery.")
         if sum(other.parent is select for other in joins_in(select)) > 1:
             raise ModelError("One SELECT joins two models. Join each in a subquery of its own.")
         if not any(map(joins_in, [select.args["from_"], *visible_queries(select)])):

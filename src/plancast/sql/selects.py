@@ -2,38 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-import sqlglot
 from sqlglot import exp
 
 from plancast.errors import ModelError
 from plancast.forecast.layout import Layout
 from plancast.sql.places import LATEST, PLACE, STEP
+from plancast.sql.syntax import text_of, visible_queries
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.EQ, exp.NEQ)
 _UNREPEATABLE = (exp.Query, exp.Rand, exp.Anonymous)  # these may read anything, or differ each time
-
-
-def text_of(node: exp.Expr, dialect: str) -> str:
-    """Write `node` as SQL, and refuse where any of its meaning would be lost."""
-    try:
-        return node.sql(dialect, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
-    except sqlglot.UnsupportedError as error:
-        raise ModelError(
-            f"This cannot be combined with a model: {error}. Move it into a view."
-        ) from None
-
-
-def visible_queries(node: exp.Expr | None) -> list[exp.CTE]:
-    """Return the WITH queries that `node` can name, outermost first."""
-    queries: list[exp.CTE] = []
-    child = None
-    while node is not None:
-        if isinstance(node, exp.With):
-            queries[:0] = node.expressions[: child.index if child else 0]
-        elif (clause := node.args.get("with_")) and clause is not child:
-            queries[:0] = clause.expressions
-        child, node = node, node.parent
-    return queries
 
 
 class ModelSelect:

@@ -1,5 +1,6 @@
 """Cut a script into statements, and read those that are about models."""
 
+import re
 import sqlite3
 from dataclasses import dataclass, field
 from functools import cache
@@ -34,7 +35,7 @@ _GRAMMAR = r"""
 
     _settings: setting ("," setting)*
     setting: name "=" _value
-    _value: number | text | list | true | false | null
+    _value: number | text | name | list | true | false | null
     list: "(" _value ("," _value)* ")" | "[" _value ("," _value)* "]"
     true: "TRUE"i
     false: "FALSE"i
@@ -91,6 +92,8 @@ class Command:
 
 def tokens_of(text: str, dialect: str) -> list[Token]:
     """Return the words and signs of `text`, without its comments."""
+    if re.search("[\0\ud800-\udfff]", text):  # a driver would end the statement there, or fail
+        raise ModelError("The statement has bytes that are no text. Save it as UTF-8.")
     try:
         return sqlglot.tokenize(text, read=dialect)
     except sqlglot.TokenError:

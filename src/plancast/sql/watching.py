@@ -17,7 +17,7 @@ from plancast.forecast.future import missing_known, unchecked_origins
 from plancast.forecast.panel import Panel
 from plancast.sql.database import BusyError
 from plancast.sql.growing import GrowingQuery
-from plancast.sql.lines import read_batches
+from plancast.sql.lines import take_lines
 from plancast.sql.session import Session
 from plancast.tables.frames import to_polars
 
@@ -95,7 +95,7 @@ class Watch:
 
     def catch_up(self, query: str | None = None) -> pl.DataFrame:
         """`take` the rows of a query: by default, the one that the model was trained on."""
-        return self.take(self._database.run(query or self._query, plain=True))
+        return self.take(self._database.read(query or self._query))
 
     def follow(self, query: str | None = None, seconds: float = 5) -> Iterator[pl.DataFrame]:
         """Yield the verdicts on a query's new rows for ever, pausing `seconds` between polls."""
@@ -116,11 +116,14 @@ class Watch:
     def read(self, stream: io.BufferedIOBase) -> Iterator[pl.DataFrame]:
         """`take` JSON lines as they arrive, and yield their verdicts, until the stream ends."""
         fitted = self.forecaster.fitted
-        self._database.release()
-        for rows in read_batches(stream, fitted.columns, fitted.options.layout.names):
+
+        def take(rows: pl.DataFrame) -> pl.DataFrame:
             verdicts = self._patiently(partial(self.take, rows))
             self._database.release()
-            yield verdicts
+            return verdicts
+
+        self._database.release()
+        return take_lines(stream, fitted.columns, fitted.options.layout.names, take)
 
     def _patiently(self, work: Callable[[], _T]) -> _T:
         """Outlast another connection, such as one that holds the lock while it retrains."""
