@@ -27,7 +27,7 @@ def test_autoencoder_learns_to_redraw_windows():
         optimizer = torch.optim.Adam(autoencoder.parameters(), 0.02)
         for _ in range(80):
             optimizer.zero_grad()
-            error = autoencoder.error(autoencoder(windows, observed), windows, observed)
+            error = autoencoder.error(autoencoder(windows, observed), windows, observed).mean()
             error.backward()
             optimizer.step()
     assert error < 0.1 * windows.var()
