@@ -9,7 +9,7 @@ from racing import Race, close, row
 
 import plancast as pc
 
-SETTINGS = {"HIGHS": {"mip_rel_gap": 0, "threads": 1}, "CLARABEL": {}}
+SETTINGS = {"HIGHS": {"mip_rel_gap": 0}, "CLARABEL": {}}
 
 
 def solver_loop(problem, forecast, values, solver):
