@@ -77,18 +77,24 @@ def _fit_bilevel(task: Task, options: Bilevel) -> Summary:
     """Train on all rows as "auto" would, and search on from there."""
     limit, sense = options.time_limit, task.decision.sense
     deadline = time.monotonic() + (limit or math.inf)
-    shared = {"warm_start": options.warm_start, "tolerance": options.tolerance}
-    first = replace(choose("auto", task), holdout=0, time_limit=limit and limit / 3, **shared)
+    first = replace(
+        choose("auto", task),
+        holdout=0,
+        time_limit=limit and limit / 3,
+        warm_start=options.warm_start,
+        tolerance=options.tolerance,
+    )
     start = replace(fit(task, first), method=name_of(options))
     if start.stopped_by == "interrupt":
         return start
     stopped_by, bound, is_tied = bilevel.train(task, options, deadline)
+    after = float(task.costs(task.rows).mean())
     return replace(
         start,
         stopped_by=stopped_by,
-        training=start.training._replace(after=sense * float(task.costs(task.rows).mean())),
+        training=start.training._replace(after=sense * after),
         parameters=parameters_of(task),
-        bound=None if bound is None else sense * bound + 0.0,
+        bound=None if bound is None else sense * min(bound, after) + 0.0,
         is_tied=is_tied,
     )
 

@@ -86,7 +86,7 @@ class Summary:
                 cells = "".join(f"{'-' if c is None else f'{c:.7g}':>14}" for c in costs[1:])
                 lines.append(f"{name:<16}{costs.rows:>8}{cells}")
         if self.bound is not None:
-            lines.append(f"Bound: {self.bound:.7g}. Gap: {100 * (self.gap or 0):.3g}%.")
+            lines.append(f"Bound: {self.bound:.7g}. Gap: {round(100 * (self.gap or 0), 8):.3g}%.")
         elif self.method == "bilevel":
             lines.append("No bound was proven.")
         lines += [_TIED] * self.is_tied + [f"L1 penalty: {self.l1 or 0:.5g}."] * bool(self.l1)

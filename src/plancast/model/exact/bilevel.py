@@ -55,16 +55,17 @@ class _Course:
         mip, program = optimistic.mip, self._task.decision.planning.program
         self._scale = mip.money * len(self._task.rows) + 1e-4 * abs(self.best.cost)
         nodes = self._nodes(optimistic)
-        if Subdivision.suits(program, relaxed := self._formulate(Plans.FEASIBLE)):
+        if optimistic.programs.cost.moves.any():
+            self._branch(optimistic, nodes, share=0.5)  # such plans nearly always tie
+        elif Subdivision.suits(program, relaxed := self._formulate(Plans.FEASIBLE)):
             self._branch(optimistic, min(nodes, FIRST_NODES), share=0.2)
             if self.stopped_by in ("nodes", "time", "failure"):
                 subdivision = Subdivision(program, relaxed, self._deadline)
                 self._record(relaxed, subdivision.search(self._cutoff_after, nodes))
+            if self.stopped_by == "failure":
+                self._branch(optimistic, nodes)
         else:
-            # Forecast costs nearly always tie, so keep time for the second search.
-            self._branch(
-                optimistic, nodes, share=0.5 if optimistic.programs.cost.moves.any() else 1
-            )
+            self._branch(optimistic, nodes)
         is_timely = self.stopped_by != "interrupt" and time.monotonic() < self._deadline
         if is_timely and (self._is_tied or self.stopped_by == "time"):
             reason, untied = self.stopped_by, self._formulate(Plans.UNTIED)
@@ -96,7 +97,7 @@ class _Course:
             return self._options.nodes or 2**62
         return int(np.clip(WORK / (formulation.mip.instance.matrix.nnz + 1), 1, MOST_NODES))
 
-    def _branch(self, formulation: Formulation, nodes: int, share: float) -> None:
+    def _branch(self, formulation: Formulation, nodes: int, share: float = 1) -> None:
         now = time.monotonic()
         self._record(
             formulation, self._solve(formulation, nodes, now + share * (self._deadline - now))

@@ -5,7 +5,7 @@ at the cone's generators. Plans must be feasible, and cost no more than that cho
 crosses the cone the two are equal, and the plans are optimal.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import highspy
 import numpy as np
@@ -21,8 +21,7 @@ _NOTHING_BETTER = highspy.HighsModelStatus.kObjectiveBound, highspy.HighsModelSt
 class Basis(NamedTuple):
     """An optimal basis, from which the dual simplex method solves any smaller cone."""
 
-    columns: list[Any]
-    rows: list[Any]
+    statuses: highspy.HighsBasis
     generators: np.ndarray  # the columns of the basic ones
 
 
@@ -34,7 +33,7 @@ class Relaxed(NamedTuple):
 
 
 class Unsolved(Exception):
-    """The relaxation is unbounded, or HiGHS has no verdict."""
+    """The relaxation is unbounded, or HiGHS has no verdict on it."""
 
 
 class Chords:
@@ -73,10 +72,10 @@ class Chords:
         starts, rows = np.arange(len(added)) * len(self._rows), np.tile(self._rows, len(added))
         highs.addCols(len(added), zeros, zeros, upper, added.size, starts, rows, added.ravel())
         if parent is not None:
-            basis = highspy.HighsBasis()
-            basis.col_status = parent.columns + [_BASIC] * len(held) + [_AT_LOWER] * len(own)
-            basis.row_status, basis.alien = parent.rows, False
-            highs.setBasis(basis)
+            kept = parent.statuses.col_status[:width]
+            parent.statuses.col_status = kept + [_BASIC] * len(held) + [_AT_LOWER] * len(own)
+            parent.statuses.alien = False
+            highs.setBasis(parent.statuses)
         highs.setOptionValue("objective_bound", (cutoff - mip.offset) / mip.money)
         columns = self._lp.solve()
         if columns is None and highs.getModelStatus() not in _NOTHING_BETTER:
@@ -86,10 +85,10 @@ class Chords:
             raise Unsolved
         if columns is None or mip.objective(columns[:width]) >= cutoff:
             return None
-        basis, basic = highs.getBasis(), np.sort(highs.getBasicVariables()[1])
+        basic = highs.getBasicVariables()[1]
         return Relaxed(
             columns[:width],
             columns[width + len(held) :],
             -np.array(highs.getSolution().row_dual)[self._rows[: chords.shape[1]]],
-            Basis(basis.col_status[:width], basis.row_status, added[basic[basic >= width] - width]),
+            Basis(highs.getBasis(), added[basic[basic >= width] - width]),
         )

@@ -84,6 +84,8 @@ class Formulation:
             clipped = np.flatnonzero(np.isfinite(edge) & ~is_own)
             sides = forecasts[clipped] * sign, Affine.of_constants(edge[clipped] * sign)
             forecasts = forecasts.replaced(clipped, builder.maximum(*sides) * sign)
+        is_boxed = np.isfinite(upper - lower) & ~is_own  # the second clip hides the first edge
+        builder.require_nonnegative(forecasts[is_boxed] - Affine.of_constants(lower[is_boxed]))
         return forecasts, which.reshape(-1, wiring.size)
 
     def _policies(self, forecasts: Affine, which: np.ndarray) -> dict[str, Affine]:
@@ -91,7 +93,7 @@ class Formulation:
         builder, decision, spans = self._builder, self._task.decision, self._task.wiring.spans
         stage = decision.planning
         data = {name: which[:, span] for name, span in spans.items()} | self._task.examples.known
-        alike = first_alike(np.hstack([np.ones((len(which), 1)), *map(data.get, stage.spans)]))
+        alike = first_alike(np.hstack([np.ones((len(which), 1)), *(data[n] for n in stage.spans)]))
         rows, plan_of_row = np.unique(alike, return_inverse=True)
         inputs = {n: forecasts[data[n][rows]] if n in spans else data[n][rows] for n in stage.spans}
         self.parameters = parameters = parameters_of(builder, stage, inputs, len(rows))

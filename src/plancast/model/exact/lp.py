@@ -1,6 +1,7 @@
 """One HiGHS model, solved again after changes, within a deadline."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import highspy
 import numpy as np
@@ -49,3 +50,13 @@ class Lp:
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
         return np.array(highs.getSolution().col_value)
+
+    def solve_interruptibly(self) -> np.ndarray | None:
+        """As `solve`, for long ones. Python sees Ctrl-C only while HiGHS is on another thread."""
+        self.highs.HandleUserInterrupt = True
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                return thread.submit(self.solve).result()
+            except KeyboardInterrupt:
+                self.highs.cancelSolve()
+                raise

@@ -46,7 +46,7 @@ def settle(
     The arguments describe every sample's parameters.
     """
     size = program.cost.shape[1]
-    values, moves = values.reshape(-1, size), moves.reshape(-1, size).any(axis=0)
+    values, moves = values.reshape(-1, size), moves.reshape(-1, size).max(axis=0)
     lower, upper = np.where(moves, [[-np.inf], [np.inf]], [values.min(axis=0), values.max(axis=0)])
     is_fixed, unit = lower == upper, unit.reshape(-1, size).max(axis=0)
     single = Builder()

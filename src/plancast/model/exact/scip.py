@@ -1,14 +1,17 @@
 """Branch on the complementary pairs with SCIP."""
 
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pyscipopt
 
-from plancast.model.exact.lp import seconds_left
-from plancast.model.exact.mip import Mip, Outcome
+from plancast.model.exact.lp import Lp, seconds_left
+from plancast.model.exact.mip import ZERO, Mip, Outcome
 
 INFINITY = 1e20
+KEPT = 5  # solutions, since the best may rest on a tie
 _REASONS = {
     "optimal": "optimum",
     "gaplimit": "gap",
@@ -19,6 +22,12 @@ _REASONS = {
 
 
 def solve(mip: Mip, start: np.ndarray | None, deadline: float, nodes: int, gap: float) -> Outcome:
+    relaxation = Lp(replace(mip.instance, integer=np.zeros_like(mip.instance.integer)), deadline)
+    if (relaxed := relaxation.solve()) is None:
+        mip = _with_bounded_pairs(mip, relaxation)
+        relaxed = relaxation.solve()
+    if relaxed is None:  # SCIP would branch among huge values, and could not be trusted
+        return Outcome("failure", -np.inf, [] if start is None else [start])
     model, columns = _model(mip, deadline)
     if start is not None:
         solution = model.createSol()
@@ -27,16 +36,24 @@ def solve(mip: Mip, start: np.ndarray | None, deadline: float, nodes: int, gap: 
         model.addSol(solution)
     seconds = min(seconds_left(deadline), INFINITY)
     model.setParams({"limits/time": seconds, "limits/totalnodes": nodes, "limits/gap": gap})
-    try:
+    with suppress(Exception):  # PySCIPOpt reports numerical trouble with no narrower type
         model.optimizeNogil()
-    except Exception:  # PySCIPOpt reports numerical trouble with no narrower type
-        return Outcome("failure", -np.inf, [])
     stopped_by = _REASONS.get(model.getStatus(), "failure")
-    is_bounded = stopped_by != "failure" and model.getDualbound() > -INFINITY
-    solutions = [np.array([each[column] for column in columns]) for each in model.getSols()[:5]]
-    return Outcome(
-        stopped_by, mip.money * model.getDualbound() if is_bounded else -np.inf, solutions
-    )
+    bound = -np.inf if stopped_by == "failure" else mip.money * model.getDualbound()
+    solutions = [np.array([each[column] for column in columns]) for each in model.getSols()[:KEPT]]
+    return Outcome(stopped_by, max(bound, mip.objective(relaxed)), solutions)
+
+
+def _with_bounded_pairs(mip: Mip, relaxation: Lp) -> Mip:
+    """Where one of a pair is zero, the other is their difference, which an LP may bound."""
+    upper, every = mip.instance.upper.copy(), np.arange(len(mip.unit))
+    for own, other in np.vstack([mip.pairs, mip.pairs[:, ::-1]]):
+        relaxation.set_cost(1.0 * (every == other) - (every == own))
+        if (columns := relaxation.solve()) is not None:
+            upper[own] = max(columns[own] - columns[other], 0) * (1 + ZERO) + ZERO
+            relaxation.set_bounds(every[[own]], np.zeros(1), upper[[own]])
+    relaxation.set_cost(mip.instance.cost)
+    return replace(mip, instance=replace(mip.instance, upper=upper))
 
 
 def _model(mip: Mip, deadline: float) -> tuple[pyscipopt.Model, list[pyscipopt.Variable]]:

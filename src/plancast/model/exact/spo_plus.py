@@ -20,6 +20,8 @@ from plancast.model.task import Split, Task, naming_samples
 
 # The penalties to try, as shares of the least one that leaves no slopes.
 SHARES = (0.0, 0.01, 0.03, 0.1, 0.3)
+# Many weights give the same plans. So slight a pull picks those that are nearest to the start.
+PULL = 1e-5
 
 
 class Fitted(NamedTuple):
@@ -73,22 +75,30 @@ class _Program:
         loss = (stretched.weighted_sum(usage) - optima) * (1 / len(rows))
 
         is_slope = weights.sizes > 0
-        sizes = builder.variables(is_slope.sum(), lower=0, unit=1)
-        builder.require_nonnegative(sizes - self._weights[is_slope])
-        builder.require_nonnegative(sizes + self._weights[is_slope])
+        sizes = _sizes(builder, self._weights[is_slope])
+        moves = _sizes(builder, self._weights - Affine.of_constants(weights.start))
         self._mip = mip = builder.finish(loss, weights.start)
+        self._cost = mip.instance.cost.copy()
+        self._cost[moves.matrix.indices] = PULL
         penalty = sizes.weighted_sum(weights.sizes[is_slope]).widened(builder.count)
         self._penalty = penalty.toarray().ravel() * mip.unit / mip.money
-        self._lp = Lp(mip.instance, deadline, solver="ipm")
+        self._lp = Lp(mip.instance, deadline, solver="ipx", ipx_dualize_strategy=1)
         # With no slopes, the rival plans do not depend on the inputs: this is the gradient there.
         gradient = 2 * (usage - usage.mean(axis=0)).ravel() @ slopes / len(rows)
         self.steepest = float(np.abs(gradient[is_slope] / weights.sizes[is_slope]).max(initial=0))
 
     def solve(self, l1: float) -> np.ndarray:
-        self._lp.set_cost(self._mip.instance.cost + l1 * self._penalty)
-        if (columns := self._lp.solve()) is None:
+        self._lp.set_cost(self._cost + l1 * self._penalty)
+        if (columns := self._lp.solve_interruptibly()) is None:
             raise SolveError(
                 "The SPO+ loss has no minimum: for any weights, some row's plan is unbounded at "
                 "the costs 2 · predicted − actual. Bound the plan's variables."
             )
         return self._weights.at(self._mip.point_at(columns))
+
+
+def _sizes(builder: Builder, expressions: Affine) -> Affine:
+    """Variables that equal the expressions' absolute values, once they are minimised."""
+    above, below = (builder.variables(len(expressions), lower=0, unit=1) for _ in range(2))
+    builder.require_zero(above - below - expressions)
+    return above + below

@@ -110,7 +110,7 @@ def _merge_equations(limits: Limits) -> tuple[Limits, np.ndarray]:
     sides = np.zeros((2, len(first)), dtype=bool)
     sides[limits.is_upper.astype(int), first] = True
     kept = first == np.arange(len(first))
-    return limits.select(kept), sides.all(axis=0)[kept]
+    return limits.select(kept), (sides[0] & sides[1])[kept]
 
 
 def first_alike(matrix: sp.sparray) -> np.ndarray:

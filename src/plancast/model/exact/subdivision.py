@@ -25,7 +25,7 @@ REFINEMENTS = 8
 
 
 class Subdivision:
-    """Takes a formulation with `Plans.FEASIBLE` that `suits`."""
+    """Takes a formulation with `Plans.FEASIBLE`, whose plans have no forecast costs."""
 
     def __init__(self, program: Program, formulation: Formulation, deadline: float) -> None:
         self._formulation, self._mip = formulation, formulation.mip
@@ -36,7 +36,7 @@ class Subdivision:
         """Whether a few weights move the limits linearly, and all weights give every row a plan."""
         mip, programs = formulation.mip, formulation.programs
         is_projected = formulation.parameters.matrix[:, len(formulation.in_weights) :].nnz
-        if len(formulation.start) > MOST_WEIGHTS or programs.cost.moves.any() or is_projected:
+        if len(formulation.start) > MOST_WEIGHTS or is_projected:
             return False
         if len(mip.pairs) or mip.instance.integer.any() or not programs.is_limited.all():
             return False
@@ -65,14 +65,14 @@ class Subdivision:
                 try:
                     relaxed, normal = self._examine(cone, cutoff, basis)
                 except (Unsolved, NoPlan):
-                    relaxed, unsolved = None, min(unsolved, bound)
+                    relaxed, normal, unsolved = None, None, min(unsolved, bound)
                 if relaxed is not None:
-                    bound = max(bound, self._mip.objective(relaxed.columns))
+                    bound, basis = max(bound, self._mip.objective(relaxed.columns)), relaxed.basis
                     cutoff = min(cutoff, cutoff_after(formulation.weights_at(relaxed.columns)))
                     if normal is None:
                         cutoff, solutions = min(cutoff, bound), [relaxed.columns]
-                    for side in () if normal is None else (normal, -normal):
-                        heapq.heappush(parts, (bound, next(order), cone.cut(side), relaxed.basis))
+                for side in () if normal is None else (normal, -normal):
+                    heapq.heappush(parts, (bound, next(order), cone.cut(side), basis))
                 heapq.heappop(parts)
         except OutOfTime:
             stopped_by = "time"
@@ -83,18 +83,23 @@ class Subdivision:
     def _examine(
         self, cone: Cone, cutoff: float, basis: Basis | None
     ) -> tuple[Relaxed | None, np.ndarray | None]:
-        """The cone's relaxation, and where to cut it unless its plans are all optimal."""
+        """The relaxation's optimum if it beats the cutoff, and where to cut if that is needed."""
         generators = cone.generators
         values = self._values.at(generators)
-        if (relaxed := self._chords.solve(generators, values, cutoff, basis)) is None:
-            return None, None
-        point = relaxed.shares @ generators
-        slack = (relaxed.shares @ values - self._values.at(point[None])[0]) / self._chords.money
-        urgency = (slack > ZERO) * slack * (relaxed.prices + 1e-6)
-        if not urgency.max() > 0:
-            return relaxed, None
-        plan = int(urgency.argmax())
-        return relaxed, self._kink(plan, cone, relaxed.shares, values[:, plan])
+        try:
+            if (relaxed := self._chords.solve(generators, values, cutoff, basis)) is None:
+                return None, None
+            shares, prices = relaxed.shares, relaxed.prices
+        except Unsolved:  # the relaxations of its parts may yet have an optimum
+            relaxed, shares, prices = None, np.ones(len(generators)), np.zeros(1)
+        slack = shares @ values - self._values.at((shares @ generators)[None])[0]
+        urgency = (slack > ZERO * self._chords.money) * slack * (prices + 1e-6)
+        if urgency.max() > 0:
+            plan = int(urgency.argmax())
+            return relaxed, self._kink(plan, cone, shares, values[:, plan])
+        if relaxed is None:
+            raise Unsolved
+        return relaxed, None
 
     def _kink(self, plan: int, cone: Cone, shares: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The normal of a plane where two pieces of the plan's value meet, inside the cone."""
@@ -106,7 +111,7 @@ class Subdivision:
 
         # On the cone's surface, a piece from outside would do as well.
         point = shares @ generators
-        near = point / np.linalg.norm(point) + 1e-3 * cone.rays.mean(axis=0)
+        near = point / (np.linalg.norm(point) or 1) + 1e-3 * cone.rays.mean(axis=0)
         first = piece(plan, near)
         far = generators[((shares + 1e-9) * (values - generators @ first)).argmax()]
         second = piece(plan, far)
