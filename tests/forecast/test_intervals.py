@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+import plancast as pc
 from tests.forecast.series import forecaster, weekly
 
 
@@ -48,3 +49,35 @@ def test_lone_short_series_are_covered_at_about_the_level():
             (result["y_min"].to_numpy() <= walk[100:]) & (result["y_max"].to_numpy() >= walk[100:])
         )
     assert 0.86 < np.mean(covered) < 0.94
+
+
+def panel_of(values, **columns):
+    count, length = values.shape
+    keys = {"s": np.arange(count).repeat(length), "t": np.tile(np.arange(length), count)}
+    return pl.DataFrame(keys | {"y": values.ravel()} | columns)
+
+
+@pytest.mark.parametrize(("horizon", "every", "length"), [(1, None, 120), (3, 3, 360)])
+def test_series_that_share_their_shocks_are_covered(horizon, every, length):
+    widths = []
+    for seed in range(25):
+        random = np.random.default_rng(seed)
+        steps = 0.8**0.5 * random.normal(size=length) + 0.2**0.5 * random.normal(size=(80, length))
+        naive = pc.Forecaster("y", "t", "s", horizon, model="naive", season=1, every=every)
+        result = naive.fit(panel_of(steps.cumsum(axis=1) - 1e4)).predict()
+        widths.append((result["y_max"] - result["y"]).gather_every(horizon).mean())
+    coverages = 2 * stats.norm.cdf(widths) - 1
+    assert coverages.mean() == pytest.approx(0.9, abs=0.025)
+    assert coverages.std() < 0.06
+
+
+@pytest.mark.parametrize("is_proportional", [False, True])
+def test_high_and_low_seasons_are_covered_alike(is_proportional):
+    means = np.tile([20.0, 20, 20, 200], (100, 40))
+    noise = np.random.default_rng(0).normal(size=means.shape) * (means / 10) ** is_proportional
+    seasonal = pc.Forecaster("y", "t", "s", model="seasonal-naive", season=4)
+    result = seasonal.backtest(panel_of(means + noise), origins=32)
+    inside = pl.col("y_actual").is_between("y_min", "y_max").mean()
+    assert result.group_by(pl.col("t") % 4 == 3).agg(inside)["y_actual"].to_list() == (
+        pytest.approx([0.9, 0.9], abs=0.08)
+    )

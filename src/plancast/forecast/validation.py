@@ -9,6 +9,7 @@ from plancast.forecast.method import Task
 from plancast.forecast.metrics import mean_change
 
 _ENOUGH_ORIGINS, _MOST_ORIGINS = 100, 3_000
+_ENOUGH_PERIODS = 40  # series share their shocks, so many of them are no stand-in for time
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Validation:
         panel, lead = data.panel, task.lead
         lengths = panel.ends - panel.starts
         wanted = max(lead, every or 1) * max(4, 300 // panel.count)
+        wanted = max(wanted, _ENOUGH_PERIODS * (every or 1))
         held = np.minimum(np.clip(lengths * 0.3, lead, wanted), lengths * 0.4).astype(int)
 
         # Every held-out row is an origin, or with `every` those in step with the series' end.
