@@ -21,7 +21,9 @@ class Correction(torch.nn.Module):
     """A linear function of the clues, in units of the error that the interval expects.
 
     Its weights are a part for all forecasts, one for each step and one for each series of a
-    decision. They start at zero, so that training starts from the accurate forecast.
+    decision. They start at zero, so that training starts from the accurate forecast. A clue's mean
+    over the horizon and its shape about that mean have their own slopes: a rival forecast may be
+    wrong about the level of prices, and right about the hour of their peak.
     """
 
     def __init__(self, targets: int, members: int, horizon: int, clues: int) -> None:
@@ -34,19 +36,31 @@ class Correction(torch.nn.Module):
         # Levels are apart from slopes so that each gets a step size of its own.
         self.level, self.slopes = zeros(1, 1), zeros(1, 1, clues)
         self.step_levels, self.step_slopes = zeros(1, horizon), zeros(1, horizon, clues)
-        self.member_levels = zeros(members)
+        self.shape_slopes, self.member_levels = zeros(1, 1, clues), zeros(members)
+
+    @property
+    def margins(self) -> list[torch.nn.Parameter]:
+        """The few weights that move a whole horizon alike."""
+        return [self.level, self.member_levels]
+
+    @property
+    def details(self) -> list[torch.nn.Parameter]:
+        """The slopes, and the steps' own levels."""
+        return [self.slopes, self.shape_slopes, self.step_slopes, self.step_levels]
 
     def learn_details(self, is_on: bool) -> None:
-        """Let training move the slopes and the steps' own levels, or only the margins."""
-        for weights in (self.slopes, self.step_slopes, self.step_levels):
+        """Let training move the details, or only the margins."""
+        for weights in self.details:
             weights.requires_grad_(is_on)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """From samples × targets × series × horizon × features to the same without features."""
         places = features[:, 0, :, 0, PLACE].long()
         own = (self.member_levels[:, places] * (places >= 0)).transpose(0, 1)[..., None]
-        shift = self.level + self.step_levels + own
-        shift = shift + (features[..., CLUES:] * (self.slopes + self.step_slopes)).sum(dim=-1)
+        clues = features[..., CLUES:]
+        means = clues.mean(dim=-2, keepdim=True)
+        shift = self.level + self.step_levels + own + (means * self.slopes).sum(dim=-1)
+        shift = shift + ((clues - means) * (self.shape_slopes + self.step_slopes)).sum(dim=-1)
         moved = features[..., ACCURATE] + features[..., ERROR] * shift
         return torch.where(features[..., HAS_FLOOR] > 0, moved.clamp(min=0), moved)
 
@@ -70,9 +84,9 @@ def features_of(
 
     parts = [_context(fitted, at, part) for part in fitted.method.parts(at.data, at.origins)]
     rivals, others = (np.concatenate(each)[:, chosen] for each in zip(*parts, strict=True))
-    padded = np.pad(accurate, [(0, 0), (0, 0), (1, 1)], mode="edge")
-    neighbours = np.stack([padded[..., :-2], padded[..., 2:]], axis=-1)
-    distances = np.concatenate([rivals, neighbours], axis=-1) - accurate[..., None]
+    nearby = (np.arange(options.horizon)[:, None] + [-2, -1, 1, 2]).clip(0, options.horizon - 1)
+    flat = np.broadcast_to(accurate.mean(axis=2)[..., None, None], (*accurate.shape, 1))
+    distances = np.concatenate([rivals, accurate[..., nearby], flat], axis=-1) - accurate[..., None]
     distances /= np.where(error > 0, error, np.inf)[..., None]
     leading = np.stack([accurate, error, has_floor, place], axis=-1)
     return np.concatenate([leading, 3 * np.tanh(distances / 3), others], axis=-1)

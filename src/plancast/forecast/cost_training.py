@@ -1,5 +1,6 @@
 """Train a fitted forecaster on the cost of its decision, with the code that trains `Model`."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,12 @@ from plancast.errors import DataError
 from plancast.forecast.backtests import Backtest, origin_ticks
 from plancast.forecast.binding import Binding
 from plancast.forecast.fitted import Fitted
+from plancast.forecast.intervals import Intervals
 from plancast.forecast.options import Options
 from plancast.forecast.panel import Panel
 from plancast.forecast.planner import Occasions, Planner, accurate_features
+from plancast.forecast.regression import regress
+from plancast.forecast.validation import Validation
 from plancast.model import fitting
 from plancast.model.choosing import choose
 from plancast.model.options import Gradient, Surrogate
@@ -41,6 +45,7 @@ def trained_on_cost(fitted: Fitted, panel: Panel, binding: Binding) -> Fitted:
     most = max(_FEWEST_DECISIONS, 20 * _MOST_FORECASTS // (panel.count * options.horizon))
     count = min(int(_SHARE * len(origin_ticks(panel, calendar))), most)
     _require_enough(count * panel.count // len(binding.members))
+    _require_early_values(panel, origin_ticks(panel, calendar)[-count])
     twin = Backtest.prepare(panel, calendar, None, count)
 
     at, facts = assessable(binding, twin)
@@ -50,7 +55,7 @@ def trained_on_cost(fitted: Fitted, panel: Panel, binding: Binding) -> Fitted:
     kept = np.sort(order[: np.clip(most, _FEWEST_DECISIONS, _MOST_DECISIONS)])
     at, facts = at.only(kept), {name: each[kept] for name, each in facts.items()}
 
-    features = accurate_features(twin.fitted, fitted, binding, at)[1]
+    features = accurate_features(_on_a_par(twin.fitted, fitted, panel), fitted, binding, at)[1]
     planner = Planner.untrained(binding, features.shape[-1])
     examples = planner.examples(features, facts, at)
     task = Task(binding.decision.fresh(settings.threads), planner.wiring, examples)
@@ -59,15 +64,32 @@ def trained_on_cost(fitted: Fitted, panel: Panel, binding: Binding) -> Fitted:
     return replace(fitted, planner=planner)
 
 
+def _on_a_par(twin: Fitted, fitted: Fitted, panel: Panel) -> Fitted:
+    """Size the twin's intervals on the rows that sized the model's.
+
+    Margins are learned in units of the one and applied in units of the other. The luck of those
+    rows then cancels, and what remains is how much more the twin errs.
+    """
+    options = fitted.options
+    data = twin.place(panel, np.arange(panel.count), panel.ends).data
+    validation = Validation.hold_out(data, fitted.task, options.every)
+    forecasts = twin.method.forecast(data, validation.origins)
+    slopes = fitted.intervals.slopes
+    intervals = Intervals.calibrate(validation, forecasts, twin.task, options.level, slopes)
+    return replace(twin, intervals=intervals)
+
+
 def _train(planner: Planner, task: Task) -> None:
-    """Learn the margins, which are few, from all rows; then the details, if they prove of use."""
+    """Learn the margins from all rows, or regress costs; then the details, if they prove of use."""
     method = replace(choose("auto", task), warm_start=True)
     if isinstance(method, Surrogate):
+        regress(planner.correction, planner.binding.targets, task)
         # A surrogate's optimum is not the cost's, and long steps toward it spoil a good start.
         method = replace(method, learning_rate=_SURROGATE_RATE)
-    planner.correction.learn_details(False)
-    budget = replace(method, epochs=_MARGIN_EPOCHS) if isinstance(method, Gradient) else method
-    planner.summary = fitting.fit(task, replace(budget, holdout=0))
+    else:
+        planner.correction.learn_details(False)
+        budget = replace(method, epochs=_MARGIN_EPOCHS) if isinstance(method, Gradient) else method
+        planner.summary = fitting.fit(task, replace(budget, holdout=0))
     if len(task.rows) < ENOUGH_TO_HOLD_OUT:
         return
     restore = task.snapshot()
@@ -85,18 +107,44 @@ def _is_beyond_luck(costs: Costs) -> bool:
     return abs(costs.before - costs.after) > _LUCK * regret / costs.rows**0.5
 
 
-def assessable(binding: Binding, backtest: Backtest) -> tuple[Occasions, dict[str, np.ndarray]]:
-    """Return the decisions that have all their actuals and known data, and those by name."""
+def assessable(
+    binding: Binding, backtest: Backtest, carried: Collection[str] = ()
+) -> tuple[Occasions, dict[str, np.ndarray]]:
+    """Return the decisions that have all their actuals and known data, and those by name.
+
+    What is `carried` is needed for each group's first decision alone.
+    """
     index = binding.occasions(backtest.panel, backtest.series, backtest.origins)
     index = index[(index >= 0).all(axis=1)]
     at = Occasions(backtest.panel, backtest.series[index], backtest.origins[index])
     forecasts = binding.decision.fields("forecast")
     fields = [*(forecasts[name] for name in binding.targets), *binding.columns]
     facts = {field.name: binding.read(field, *at) for field in fields}
-    is_whole = np.isfinite(np.hstack(list(facts.values()))).all(axis=1)
+    is_whole = _is_whole(facts.values())
+    if carried:
+        groups, rows = binding.groups(at.panel)[at.series[:, 0]], np.arange(len(at.series))
+        firsts = np.full(at.panel.count, len(rows))
+        np.minimum.at(firsts, groups[is_whole], rows[is_whole])
+        for name in carried:
+            facts[name] = facts[name][np.minimum(firsts[groups], rows)]
+        is_whole = _is_whole(facts.values()) & (rows >= firsts[groups])
     facts = {name: each[is_whole] for name, each in facts.items()}
     values.require_in_domain(facts, fields, "the table")
     return at.only(is_whole), facts
+
+
+def _is_whole(facts: Collection[np.ndarray]) -> np.ndarray:
+    return np.isfinite(np.hstack(list(facts))).all(axis=1)
+
+
+def _require_early_values(panel: Panel, tick: int) -> None:
+    is_early = panel.ticks(np.arange(len(panel.values))) < tick
+    for name, column in zip(panel.layout.targets, panel.values.T, strict=True):
+        if np.isnan(column[is_early]).all():
+            raise DataError(
+                f"The earlier half of the table has no values of {name!r}, and training on cost "
+                "learns from forecasts made then. Leave out the rows before its first value."
+            )
 
 
 def _require_enough(decisions: int) -> None:

@@ -141,7 +141,7 @@ def savings_of(backtest: Backtest, rules: dict[str, Any], table: Any) -> Savings
     fitted, planner = backtest.fitted, backtest.fitted.planner
     assert planner is not None
     binding, options = planner.binding, fitted.options
-    at, facts = assessable(binding, backtest)
+    at, facts = assessable(binding, backtest, rules)
     if not len(at.series):
         raise DataError(
             "No decision of the backtest has all its actuals and known values. "
