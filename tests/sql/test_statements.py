@@ -6,6 +6,7 @@ import traceback
 
 import polars as pl
 import pytest
+import sqlalchemy as sa
 
 import plancast as pc
 from plancast.cli import main
@@ -157,6 +158,14 @@ def test_a_model_that_is_dropped_during_a_retrain_stays_dropped(session, url, mo
     with pytest.raises(pc.PlancastError, match="meanwhile"):
         session.execute("RETRAIN m")
     assert session.execute("SHOW MODELS").is_empty()
+
+
+def test_duckdb_shares_a_file_with_the_programs_own_engine(tmp_path):
+    url = f"duckdb:///{tmp_path}/shop.db"
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as own:
+        own.exec_driver_sql("CREATE TABLE t AS SELECT 1 AS a")
+        own.commit()
+        assert read_query(url, "SELECT a FROM t").item() == 1
 
 
 def test_duckdb_reads_no_python_variable():

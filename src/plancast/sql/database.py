@@ -21,6 +21,7 @@ _ROWS_AT_ONCE = 20_000
 _CONTENTION = re.compile(
     "database is locked|Could not set lock|could not serialize access|deadlock detected"
     "|Conflict on (tuple|update)|write-write conflict"
+    "|pg_type_typname_nsp_index|plancast_[a-z]+_pkey"  # both made the same table, or row
 )
 
 

@@ -1,5 +1,6 @@
 """Open SQLite, DuckDB and PostgreSQL so that all three behave alike."""
 
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -36,15 +37,34 @@ def create_engine(url: sa.URL) -> sa.Engine:
         options["connect_args"] = {"isolation_level": None, "timeout": LOCK_SECONDS}
     elif url.get_backend_name() == "duckdb":
         require("duckdb_engine", "duckdb")
-        # Or a table's name could stand for a Python variable.
-        options["connect_args"] = {"config": {"python_enable_replacements": False}}
     else:
         require("psycopg", "postgresql")
         options["isolation_level"] = "REPEATABLE READ"
     try:
-        return sa.create_engine(url, poolclass=sa.StaticPool, hide_parameters=True, **options)
+        engine = sa.create_engine(url, poolclass=sa.StaticPool, hide_parameters=True, **options)
     except (sa.exc.ArgumentError, ImportError, ValueError):
         raise DataError(
             f"This URL does not suit the driver {url.drivername}. Give sqlite:///FILE (with four "
             "slashes before an absolute path), duckdb:///FILE or postgresql://USER@HOST/NAME."
         ) from None
+    if url.get_backend_name() == "duckdb":
+        sa.event.listen(engine, "do_connect", _open_duckdb)
+    return engine
+
+
+def _open_duckdb(dialect: Any, _record: Any, _arguments: Any, options: dict[str, Any]) -> Any:
+    """DuckDB 2 reads a file's header before it locks the file, unless told the file's type.
+
+    What another process commits in between, or this one afterwards, would be lost.
+    """
+    duckdb, name = require("duckdb", "duckdb"), options.get("database", "")
+    is_exposed = not duckdb.__version__.startswith("1.") and Path(name).is_file()
+    typed = {"database": f"duckdb:{Path(name).resolve()}"} if is_exposed else {}
+    try:
+        connection = dialect.connect(**options | typed)
+    except duckdb.Error as error:
+        if "Unique file handle conflict" not in str(error):
+            raise
+        connection = dialect.connect(**options)  # this process has the lock, by the plain name
+    connection.execute("SET python_enable_replacements = false")  # a table is no Python variable
+    return connection

@@ -82,8 +82,8 @@ class Places:
             times.alias(layout.time), pl.col(_STORED).is_null().cast(pl.Int64).alias(ADDED)
         )
 
-        facts = [pl.when(_is_constant(name)).then(pl.last(name)) for name in self._further]
-        facts.append(pl.last(_STORED).alias(LATEST))
+        facts = [pl.last(_STORED).alias(LATEST)]
+        facts += [pl.when(_is_constant(name)).then(pl.last(name)) for name in self._further]
         observed = self._observed.sort(layout.time)
         if not by:
             return table.join(observed.select(facts), how="cross").drop(_STORED)

@@ -190,8 +190,13 @@ class Watch:
 
     def _save_history(self, connection: sa.Connection, history: pl.DataFrame) -> None:
         history.write_parquet(content := io.BytesIO())
-        row = {"name": self._name, "model": self._model, "history": content.getvalue()}
-        row |= {"trained_at": self._trained_at, "forecasts_digest": self._forecasts_digest()}
+        row = {
+            "name": self._name,
+            "model": self._model,
+            "trained_at": self._trained_at,
+            "history": content.getvalue(),
+            "forecasts_digest": self._forecasts_digest(),
+        }
         _WATCHES.create(connection, checkfirst=True)
         connection.execute(_WATCHES.delete().where(_WATCHES.c.name == self._name))
         connection.execute(_WATCHES.insert(), row)
