@@ -25,9 +25,9 @@ from plancast.training.ranks import Ranks, Share
 
 # The model, the series, their length, the season, the horizon, and the steps of training.
 CASES = {
-    "mixer, daily": ("mixer", 20, 400, 7, 14, 200),
-    "mixer, hourly": ("mixer", 40, 1500, 24, 48, 200),
-    "lstm, daily": ("lstm", 20, 400, 7, 14, 200),
+    "mixer, daily": ("mixer", 20, 400, 7, 14, 120),
+    "mixer, hourly": ("mixer", 40, 1500, 24, 48, 120),
+    "lstm, daily": ("lstm", 20, 400, 7, 14, 120),
 }
 
 
@@ -91,7 +91,7 @@ def compare_ranks():
         for name, case in CASES.items():
             forecaster, alone, error = fit(case)
             with patch.object(Ranks, "share", first_half):
-                half = fit(case, steps=60)[1]
+                half = fit(case, steps=40)[1]
             weights = sum(each.numel() for each in forecaster.fitted.method.network.parameters())
             _, shared, shared_error = fit(case, devices=2)
             print(

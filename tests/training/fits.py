@@ -11,12 +11,12 @@ from unittest.mock import patch
 import cvxpy as cp
 import numpy as np
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import plancast as pc
 from plancast.model import Gradient, Perturbation, Search, Surrogate
 from plancast.model.task import Task
 from plancast.training import checkpoints
+from plancast.training.average import MovingAverage
 from tests.forecast.series import forecaster, weekly
 
 
@@ -97,16 +97,16 @@ def counting(limit=math.inf, end=None):
 
     The count is also the checkpoint's clock, so that what it holds does not depend on speed.
     """
-    work, mean_cost = [], Task.mean_cost
+    work, mean_cost, update = [], Task.mean_cost, MovingAverage.update
 
-    def count(*_):
+    def count():
         work.append(1)
         if len(work) == limit:
             end()
 
     clock = SimpleNamespace(monotonic=lambda: len(work))
     with (
-        register_optimizer_step_post_hook(count),
+        patch.object(MovingAverage, "update", lambda average: count() or update(average)),
         patch.object(Task, "mean_cost", lambda *given: count() or mean_cost(*given)),
         patch.multiple(checkpoints, time=clock, LEAST_PAUSE=max(1, limit / 8)),
     ):

@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -98,3 +100,10 @@ def test_ranger_resumes_from_its_state():
     descend(optimizer, weight, 8)
     descend(resumed, other, 8)
     assert torch.equal(weight, other)
+
+
+def test_training_and_the_networks_need_only_torch_and_numpy():
+    absent = dict.fromkeys(["safetensors", "polars", "scipy", "numba", "cvxpy", "rich"])
+    code = f"import sys; sys.modules.update({absent}); from plancast.training import *; "
+    code += "import plancast.training.crew, plancast.forecast.network"
+    subprocess.run([sys.executable, "-c", code + ", plancast.forecast.lstm_network"], check=True)

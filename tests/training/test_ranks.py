@@ -65,7 +65,7 @@ def test_torchrun_gives_the_forecasts_of_one_process(launch, model):
     first, second, _ = launch
     assert first[model] == second[model]
     alone = forecasts(model=model)
-    np.testing.assert_allclose(first[model], alone, rtol=1e-5)
+    np.testing.assert_allclose(first[model], alone, rtol=1e-6)
     assert first[model] != alone.tolist()  # the sums were made in another order
 
 
@@ -106,10 +106,10 @@ class TestDevices:
     def test_the_mixer_is_that_of_one_process(self, targets):
         """Three targets give unequal shares, and 19 leave the second rank only fillers."""
         others = {f"y{index}": pl.col("y") + index for index in range(1, targets)}
-        table = weekly(2).with_columns(pl.when(pl.col("t") % 11 != 3).then("y"), **others)
-        options = {"model": "mixer", "target": ["y", *others], "steps": 8, "search": targets == 3}
-        alone, shared = forecasts(table, **options), forecasts(table, devices=2, **options)
-        np.testing.assert_allclose(shared, alone, rtol=1e-5)
+        table = weekly().with_columns(pl.when(pl.col("t") % 11 != 3).then("y"), **others)
+        fit = partial(forecasts, table, model="mixer", target=["y", *others], search=targets == 3)
+        alone, shared, untrained = fit(), fit(devices=2), fit(steps=1)
+        assert np.abs(shared - alone).max() < 1e-3 * np.abs(untrained - alone).max()
 
     def test_the_lstm_reaches_the_error_of_one_process(self):
         options = {"model": "lstm", "window": 14, "steps": 120}

@@ -51,8 +51,10 @@ def numbers_of(decision: Decision) -> list[Any]:
 def carry_solver_state(decision: Decision, loss: torch.nn.Module | None) -> None:
     """Have checkpoints hold what solves leave behind, which decides a kink's subgradient."""
     checkpoints.carry("bases", _bases(decision))
-    parts: list[Part] = [] if loss is None else [loss, *map(Attributes, loss.modules())]
-    for each in loss.modules() if loss else ():
+    parts: list[Part] = [] if loss is None else [loss]
+    for each in () if loss is None else loss.modules():
+        own = vars(each).keys() - vars(torch.nn.Module()).keys()  # such as pools and generators
+        parts.append(Attributes(each, "training", *own))
         if isinstance(each, Loss):
             parts.append(Attributes(each._true_optima))
             parts += [] if each.decision is decision else _bases(each.decision)

@@ -44,6 +44,8 @@ class CheckpointFile:
         try:
             tree = storage.load(self._path)[1]
         except DataError as error:
+            if not self._path.exists():  # another rank has just finished the same fit
+                return None
             raise DataError(
                 f"The checkpoint {self._name} is damaged. Delete it to start afresh."
             ) from error

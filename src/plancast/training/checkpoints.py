@@ -12,7 +12,6 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from plancast.training import launch
-from plancast.training.checkpoint_file import CheckpointFile
 from plancast.training.packing import pack, unpack
 from plancast.training.parts import Part, restore, states_of
 
@@ -87,6 +86,8 @@ def resuming(
     """
     file = journal = None
     if path is not None:
+        from plancast.training.checkpoint_file import CheckpointFile  # which needs safetensors
+
         file = None if together and launch.rank() else CheckpointFile(path, identity())
         content = file.read() if file else None
         if file and (together or launch.size() == 1):
