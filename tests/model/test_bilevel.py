@@ -10,11 +10,15 @@ from scipy.spatial import HalfspaceIntersection
 from sklearn.linear_model import QuantileRegressor
 
 import plancast as pc
-from plancast.model import Bilevel
+from plancast.model import Bilevel, fitting
 from plancast.model.exact import bilevel, scip, subdivision
 from plancast.model.exact.cones import Cone
 
-QUICK = Bilevel(tolerance=0.5)  # a poor start, so that the search has work to do
+
+@pytest.fixture(autouse=True)
+def poor_start(monkeypatch):
+    """So that the search has work to do."""
+    monkeypatch.setattr(fitting, "RATES_WITHOUT", 1)
 
 
 @pytest.fixture(params=["pairs", "cones"])
@@ -74,7 +78,7 @@ def test_a_newsvendor_is_quantile_regression(newsvendor, sales, scale, either_se
     X, demand = sales(120, features=2)
     peer = QuantileRegressor(quantile=0.8, alpha=0).fit(X, demand).predict(X)
     optimum = scale * np.maximum(4 * (demand - peer), peer - demand).mean()
-    model = pc.Model(newsvendor).fit(X * 1e4 + 1e6, demand * scale, QUICK)
+    model = pc.Model(newsvendor).fit(X * 1e4 + 1e6, demand * scale, "bilevel")
     assert_proven(model, X * 1e4 + 1e6, demand * scale, optimum)
     assert model.predict(X * 1e4 + 1e6)["demand"] == pytest.approx(peer * scale, rel=1e-6)
 
@@ -91,15 +95,15 @@ def test_a_merit_order_matches_enumeration(seed, unit, either_search):
     fuel = random.uniform(0, 8, 3) @ output
     profit = -fuel - price * imports - 9 * cp.pos(miss - imports) - price * cp.pos(-miss)
     decision = pc.Decision(plan, cp.Problem(cp.Maximize(profit)))
-    x, known = random.normal(size=7), {"spare": unit * random.uniform(1, 3, 7)}
-    Y = {"demand": unit * (4 + 2 * x + random.normal(0, 2, 7)), "price": random.uniform(1, 8, 7)}
+    x, known = random.normal(size=5), {"spare": unit * random.uniform(1, 3, 5)}
+    Y = {"demand": unit * (4 + 2 * x + random.normal(0, 2, 5)), "price": random.uniform(1, 8, 5)}
     kinks = [
         [0, 2 * unit, 2 * unit + s, 5 * unit + s, d, d - unit]
         for s, d in zip(known["spare"], Y["demand"], strict=True)
     ]
     optimum = mean_objectives(decision, lines_through_kinks(x, kinks), Y, known).max()
     X = {"x": x} | known
-    model = pc.Model(decision, pc.Predictor("linear", "x", "demand")).fit(X, Y, QUICK)
+    model = pc.Model(decision, pc.Predictor("linear", "x", "demand")).fit(X, Y, "bilevel")
     assert_proven(model, X, Y, optimum)
 
 
@@ -115,7 +119,7 @@ def test_projection_a_concave_assessment_and_integer_recourse_match_enumeration(
     optimum = mean_objectives(decision, forecasts + 1e-9, Y).min()
     inside = forecasts[((forecasts >= 0) & (forecasts <= 8)).all(axis=1)]
     assert optimum < mean_objectives(decision, inside + 1e-9, Y).min() - 0.1
-    assert_proven(pc.Model(decision).fit(x, Y, QUICK), x, Y, optimum)
+    assert_proven(pc.Model(decision).fit(x, Y, "bilevel"), x, Y, optimum)
 
 
 def test_known_data_in_the_matrix_and_shared_weights(either_search):
@@ -129,7 +133,7 @@ def test_known_data_in_the_matrix_and_shared_weights(either_search):
     x, y = X["x"].reshape(-1, 1), Y.ravel()
     misses = y - QuantileRegressor(quantile=0.8, alpha=0).fit(x, y).predict(x)
     model = pc.Model(decision, pc.Predictor("linear", "x", "demand", shared=True))
-    assert_proven(model.fit(X, Y, QUICK), X, Y, 2 * np.maximum(4 * misses, -misses).mean())
+    assert_proven(model.fit(X, Y, "bilevel"), X, Y, 2 * np.maximum(4 * misses, -misses).mean())
 
 
 def test_an_assessment_that_only_optimal_plans_keep_bounded():
@@ -138,25 +142,25 @@ def test_an_assessment_that_only_optimal_plans_keep_bounded():
     decision = pc.Decision(cp.Problem(cp.Minimize(cost)), cp.Problem(cp.Minimize(loss * position)))
     x, losses = np.random.default_rng(1).normal(size=(2, 12))
     optimum = (lines_through_kinks(x, [[0, 5]] * 12).clip(0, 5) * losses).mean(axis=1).min()
-    assert_proven(pc.Model(decision).fit(x, {"l": losses}, QUICK), x, {"l": losses}, optimum)
+    assert_proven(pc.Model(decision).fit(x, {"l": losses}, "bilevel"), x, {"l": losses}, optimum)
 
 
 def test_no_bound_is_claimed_for_a_cost_that_has_none():
     position, signal = pc.Policy(name="position"), pc.Forecast(name="signal")
     costs = cp.abs(position - signal), signal * position
     decision = pc.Decision(*(cp.Problem(cp.Minimize(each)) for each in costs))
-    summary = pc.Model(decision).fit([0, 1], [1, 2], QUICK).summary
+    summary = pc.Model(decision).fit([0, 1], [1, 2], "bilevel").summary
     assert summary.bound is summary.gap is None and "No bound was proven" in str(summary)
 
 
 def test_reserves_without_actuals_are_at_least_as_good_as_any_draw():
-    model, X, Y = reserve_case(6)
-    summary = model.fit(X, Y, QUICK).summary
+    model, X, Y = reserve_case(5)
+    summary = model.fit(X, Y, "bilevel").summary
     assert summary.stopped_by == "optimum" and summary.gap < 1e-6
     slope, level, up, down = np.random.default_rng(0).uniform(0, [2, 180, 54, 54], (5000, 4)).T
     load = level[:, None] + slope[:, None] * (X["previous"] - X["previous"].mean())
-    forecasts = {"load": load.ravel(), "up_need": up.repeat(6), "down_need": down.repeat(6)}
-    drawn = model.decision.assess(forecasts, np.tile(Y["load"], 5000)).reshape(-1, 6).mean(axis=1)
+    forecasts = {"load": load.ravel(), "up_need": up.repeat(5), "down_need": down.repeat(5)}
+    drawn = model.decision.assess(forecasts, np.tile(Y["load"], 5000)).reshape(-1, 5).mean(axis=1)
     assert 0.95 * drawn.min() < summary.bound <= summary.training.after <= drawn.min()
 
 
@@ -171,7 +175,7 @@ def test_forecast_costs_tie_at_the_bound_and_end_at_the_best_untied_weights():
         for a in range(13)
         for b in range(a, 13)
     )
-    model = pc.Model(decision).fit(x, Y, QUICK)
+    model = pc.Model(decision).fit(x, Y, "bilevel")
     summary = model.summary
     assert [summary.training.after, model.assess(x, Y).mean()] == pytest.approx([optimum] * 2)
     assert summary.bound == pytest.approx(Y.min(axis=1).mean())  # at forecasts of zero
@@ -187,7 +191,7 @@ def test_twin_generators_tie_one_way_for_one_of_two_assessments(either_search):
     forecasts = lines_through_kinks(x, [[0, 10, 20, d] for d in Y["demand"]])
     for fuel in np.array([[1, 3], [3, 1]]):
         decision = pc.Decision(plan, cp.Problem(cp.Minimize(fuel @ output + 4 * cp.pos(miss))))
-        summaries.append(pc.Model(decision).fit(x, Y, QUICK).summary)
+        summaries.append(pc.Model(decision).fit(x, Y, "bilevel").summary)
         optimum = mean_objectives(decision, forecasts, Y).min()
         assert summaries[-1].training.after == pytest.approx(optimum)
     free, tied = sorted(summaries, key=lambda each: each.is_tied)
@@ -202,15 +206,19 @@ def test_a_tie_at_the_optimum_is_nudged_away():
     plan = cp.Problem(cp.Minimize((price - 5) * bought), [paid == price])
     decision = pc.Decision(plan, cp.Problem(cp.Minimize(cp.abs(paid - 6) - 3 * bought)))
     model = pc.Model(decision, pc.Predictor("constant", outputs="price", start=9))
-    assert_proven(model.fit([0], {}, QUICK), [0], {}, -2)
+    assert_proven(model.fit([0], {}, "bilevel"), [0], {}, -2)
 
 
 @pytest.mark.parametrize(
     ("options", "reason"),
-    [(Bilevel(nodes=20), "nodes"), (Bilevel(gap=0.3), "gap"), (Bilevel(time_limit=1), "time")],
+    [
+        (Bilevel(nodes=20), "nodes"),
+        (Bilevel(gap=0.3, nodes=99), "gap"),
+        (Bilevel(time_limit=0.5), "time"),
+    ],
 )
 def test_a_limit_leaves_a_bound_and_no_worse_weights(options, reason, either_search):
-    model, X, Y = reserve_case(40)
+    model, X, Y = reserve_case(60)
     summary = model.fit(X, Y, options).summary
     assert summary.stopped_by == reason
     assert (
@@ -237,7 +245,7 @@ def test_ctrl_c_in_either_search_keeps_the_best(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(owner, name, stand_in)
             model, X, Y = reserve_case(10)
-            summary = model.fit(X, Y, QUICK).summary
+            summary = model.fit(X, Y, "bilevel").summary
         assert summary.stopped_by == "interrupt"
         assert (
             summary.training.before

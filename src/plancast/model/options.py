@@ -165,7 +165,7 @@ class Search(Method):
 class Bilevel(Method):
     """Search all weights for the least cost on all rows, and prove a bound on it.
 
-    Choose it for linear predictors with few weights, a linear plan, and up to a few hundred rows.
+    Choose it for linear predictors with few weights, a linear plan, and about a hundred rows.
 
     Attributes
     ----------

@@ -18,7 +18,8 @@ from plancast.model.task import Task
 
 WORK = 5e8  # the default nodes, times the program's entries
 MOST_NODES = 100_000
-FIRST_NODES = 300  # for SCIP, where subdivision can take over
+# SCIP's nodes before subdivision takes over, which slows down with each weight past the fourth.
+FIRST_NODES, GROWTH = 300, 3
 # How far costs may differ and count as equal, as a share of what moving by one error costs.
 ROUND_OFF, PRECISION = 1e-8, 1e-5
 
@@ -58,7 +59,8 @@ class _Course:
         if optimistic.programs.cost.moves.any():
             self._branch(optimistic, nodes, share=0.5)  # such plans nearly always tie
         elif Subdivision.suits(program, relaxed := self._formulate(Plans.FEASIBLE)):
-            self._branch(optimistic, min(nodes, FIRST_NODES), share=0.2)
+            first_nodes = FIRST_NODES * GROWTH ** max(len(relaxed.start) - 4, 0)
+            self._branch(optimistic, min(nodes, first_nodes), share=0.2)
             if self.stopped_by in ("nodes", "time", "failure"):
                 subdivision = Subdivision(program, relaxed, self._deadline)
                 self._record(relaxed, subdivision.search(self._cutoff_after, nodes))
@@ -78,10 +80,8 @@ class _Course:
         cost, bound = self.best.cost, self._bound
         if bound > self.best.unrounded + PRECISION * self._scale:
             return Proof("failure", None, False)
-        is_tied = self._is_tied
-        stopped_by = (
-            "ties" if is_tied and self.stopped_by in ("optimum", "gap") else self.stopped_by
-        )
+        is_tied, is_done = self._is_tied, self.stopped_by in ("optimum", "gap")
+        stopped_by = "ties" if is_tied and is_done else self.stopped_by
         bound = cost if bound > cost - 10 * ROUND_OFF * self._scale else bound
         return Proof(stopped_by, float(bound) if np.isfinite(bound) else None, is_tied)
 
@@ -99,15 +99,18 @@ class _Course:
 
     def _branch(self, formulation: Formulation, nodes: int, share: float = 1) -> None:
         now = time.monotonic()
-        self._record(
-            formulation, self._solve(formulation, nodes, now + share * (self._deadline - now))
-        )
+        until = now + share * (self._deadline - now)
+        self._record(formulation, self._solve(formulation, nodes, until))
 
     def _solve(self, formulation: Formulation, nodes: int, until: float) -> Outcome:
         """Walk to a feasible start, and hand it to SCIP."""
-        start = Walker(formulation, self._deadline).walk(self.best.weights)
-        starts = [] if start is None else [start]
+        walker = Walker(formulation, self._deadline)
+        found = [walker.walk(self.best.weights)]
+        if formulation.programs.cost.moves.any():
+            found.append(walker.with_all_plans_tied())
+        starts = [each for each in found if each is not None]
         self._pursue(formulation, starts)
+        start = min(starts, key=formulation.mip.objective, default=None)
         try:
             return scip.solve(formulation.mip, start, until, nodes, self._options.gap)
         except OutOfTime:
@@ -129,6 +132,4 @@ class _Course:
     def _cutoff_after(self, weights: np.ndarray) -> float:
         self.best.consider(weights)
         cost = self.best.unrounded
-        return cost - max(
-            self._options.gap * abs(cost) / (1 + self._options.gap), ROUND_OFF * self._scale
-        )
+        return cost - max(self._options.gap * abs(cost), ROUND_OFF * self._scale)

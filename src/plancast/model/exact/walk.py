@@ -27,6 +27,11 @@ class Walker:
         self._lp.set_bounds(self._paired, np.zeros(len(upper)), upper)
         return self._lp.solve()
 
+    def with_all_plans_tied(self) -> np.ndarray | None:
+        """The best columns with no duals, as when all forecast costs are zero."""
+        columns = self._formulation.columns_at(self._formulation.start)
+        return self.polish(np.nan_to_num(columns, nan=-1))
+
     def walk(self, weights: np.ndarray) -> np.ndarray | None:
         """Feasible columns that cost no more than these weights do."""
         formulation, cost = self._formulation, self._mip.instance.cost
