@@ -76,6 +76,7 @@ def _prompt(session: "Session") -> None:
             text = ""
             say("")
         except EOFError:
+            say("\nThat statement had no semicolon, and did not run." if text.strip() else "")
             return
 
 
@@ -85,6 +86,7 @@ def _show(table: "pl.DataFrame") -> None:
     with pl.Config(
         tbl_rows=_ROWS_SHOWN,
         tbl_cols=-1,
+        tbl_width_chars=-1,  # or numbers and dates are broken over lines
         fmt_str_lengths=200,
         tbl_hide_column_data_types=True,
         tbl_dataframe_shape_below=True,
