@@ -67,12 +67,15 @@ def main() -> None:
     forecaster.fit(table.filter(pl.col("time") <= last_week), decision)
     savings = forecaster.backtest_decision(table)
     print(savings)
+    is_inside = pl.col("y_actual").is_between("y_min", "y_max")
+    coverage = savings.forecasts.select(is_inside.mean()).item()
 
     rival = quantile_forecasts(table, last_week).join(savings.costs, on=["store", "time"])
     rival = rival.sort("time", *KEYS).select("quantile", "y", "shelf").to_numpy()
     forecasts, actuals, shelf = rival.T.reshape(3, len(savings.costs), BRANDS)
     cost = decision.assess(forecasts, actuals, known=shelf[:, 0]).sum()
     print(f"  {'quantile trees':<18}{cost:>16,.0f}")
+    print(f"The 90% intervals held {coverage:.1%} of sales.")
     if arguments.report:
         pc.report.write(savings, arguments.report)
 
