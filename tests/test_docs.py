@@ -21,7 +21,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text())))
-    runpy.run_path(script)
+    runpy.run_path(str(script))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
