@@ -1,5 +1,7 @@
 """What a loss knows of one call's samples."""
 
+from zlib import crc32
+
 import numpy as np
 
 from plancast.decision.costs import Optima, Oracle
@@ -24,7 +26,8 @@ class Batch:
     ) -> None:
         self.predicted, self.actual, self._oracle, self._known = predicted, actual, oracle, known
         self.identities = _row_bytes(len(actual), actual, *known.values())
-        self._keys = np.fromiter(map(hash, self.identities), np.int64, len(actual))
+        # Unlike `hash`, a checksum is the same in the process that resumes from a checkpoint.
+        self._keys = np.fromiter(map(crc32, self.identities), np.int64, len(actual))
 
     def solve(self, costs: np.ndarray, name: str, rows: np.ndarray | None = None) -> Optima:
         """Solve at `costs`. Each of its rows belongs to the sample in `rows`, or else its own."""
