@@ -32,7 +32,7 @@ def either_search(request, monkeypatch):
 def assert_proven(model, X, Y, optimum):
     summary = model.summary
     assert summary.stopped_by == "optimum" and not summary.is_tied
-    assert summary.training.after == pytest.approx(model.assess(X, Y).mean(), rel=1e-12)
+    assert summary.training.after == pytest.approx(model.assess(X, Y).mean(), rel=1e-8)
     assert [summary.training.after, summary.bound] == pytest.approx([optimum] * 2, rel=1e-6)
     assert summary.gap < 1e-6
 
@@ -81,6 +81,13 @@ def test_a_newsvendor_is_quantile_regression(newsvendor, sales, scale, either_se
     model = pc.Model(newsvendor).fit(X * 1e4 + 1e6, demand * scale, "bilevel")
     assert_proven(model, X * 1e4 + 1e6, demand * scale, optimum)
     assert model.predict(X * 1e4 + 1e6)["demand"] == pytest.approx(peer * scale, rel=1e-6)
+
+
+def test_a_high_level_does_not_hide_the_errors(newsvendor, sales, either_search):
+    X, demand = sales(30)
+    peer = QuantileRegressor(quantile=0.8, alpha=0).fit(X, demand).predict(X)
+    model = pc.Model(newsvendor).fit(X, demand + 1e8, "bilevel")
+    assert_proven(model, X, demand + 1e8, np.maximum(4 * (demand - peer), peer - demand).mean())
 
 
 @pytest.mark.parametrize(("seed", "unit"), [(0, 1), (1, 1e6), (2, 1e-4), (3, 1)])

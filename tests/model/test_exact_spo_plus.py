@@ -50,14 +50,14 @@ def test_it_beats_descent_and_keeps_forecasts_near_the_costs():
 
 
 def test_held_out_rows_choose_a_penalty_among_idle_inputs(tmp_path):
-    X, costs = pc.problems.shortest_path_data(1060, k=3, features=2)
+    X, costs = pc.problems.shortest_path_data(1150, k=3, features=2)
     X = np.hstack([X, np.random.default_rng(1).normal(size=(len(X), 15))])
     decision = pc.problems.shortest_path(3)
     plain, chosen = (
-        pc.Model(decision).fit(X[:60], costs[:60], ExactSPOPlus(l1=l1)) for l1 in (0, "auto")
+        pc.Model(decision).fit(X[:150], costs[:150], ExactSPOPlus(l1=l1)) for l1 in (0, "auto")
     )
-    assert chosen.summary.l1 > 0 and chosen.summary.held_out.rows == 10
-    assert chosen.regret(X[60:], costs[60:], "mean") < plain.regret(X[60:], costs[60:], "mean")
+    assert chosen.summary.l1 > 0 and chosen.summary.held_out.rows == 30
+    assert chosen.regret(X[150:], costs[150:], "mean") < plain.regret(X[150:], costs[150:], "mean")
     chosen.save(tmp_path / "model")
     assert "L1 penalty" in str(pc.load(tmp_path / "model").summary)
 

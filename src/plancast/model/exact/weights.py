@@ -62,7 +62,11 @@ class Weights:
 
 def _units(task: Task) -> np.ndarray:
     """Each forecast's error. One with no actuals takes its own size, or else the others' error."""
-    errors, size = task.errors(task.rows), np.abs(task.forecasts(task.rows)).mean(axis=0)
+    forecasts = task.forecasts(task.rows)
+    misses, size = np.abs(forecasts - task.targets), np.abs(forecasts).mean(axis=0)
+    # Tolerances are shares of the unit, so neither a wild actual nor a high level may inflate it.
+    usual = np.maximum(np.quantile(misses, 0.75, axis=0), 1e-4 * misses.mean(axis=0))
+    errors = np.where(usual > 1e-12 * size, usual, task.errors(task.rows))
     spreads = [values.std(axis=0).mean() for values in task.examples.actuals.values()]
     typical = errors[task.observed].mean() if task.observed.any() else max(spreads, default=0) or 1
     return np.where(task.observed, errors, np.where(size > 1e-6 * typical, size, typical))
