@@ -10,7 +10,7 @@ from scipy.spatial import HalfspaceIntersection
 from sklearn.linear_model import QuantileRegressor
 
 import plancast as pc
-from plancast.model import Bilevel, fitting
+from plancast.model import Bilevel, cost_training
 from plancast.model.exact import bilevel, scip, subdivision
 from plancast.model.exact.cones import Cone
 
@@ -18,7 +18,7 @@ from plancast.model.exact.cones import Cone
 @pytest.fixture(autouse=True)
 def poor_start(monkeypatch):
     """So that the search has work to do."""
-    monkeypatch.setattr(fitting, "RATES_WITHOUT", 1)
+    monkeypatch.setattr(cost_training, "RATES_WITHOUT", 1)
 
 
 @pytest.fixture(params=["pairs", "cones"])

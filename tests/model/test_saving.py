@@ -81,3 +81,17 @@ def test_a_failed_save_leaves_the_old_file(newsvendor, tmp_path, monkeypatch):
         model.fit([0, 1], [30, 50], "least-squares").save(path)
     assert pc.load(path).predict([1])["demand"] == pytest.approx([5])
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_built_in_predictors_load_and_plan_without_torch(sales, tmp_path):
+    X, demand = sales(40, features=2)
+    kinds = ["linear", "mlp", "boosting", "constant"]
+    predictors = [pc.Predictor(kind, outputs=f"demand[{i}]") for i, kind in enumerate(kinds)]
+    model = pc.Model(pc.problems.newsvendor([4, 5, 6, 7], 1), predictors)
+    model.fit(X, demand[:, None] + np.arange(4), "least-squares").save(tmp_path / "model")
+    script = (
+        "import sys, plancast as pc; orders = pc.load(sys.argv[1]).plan([[1, 2]])['order'];"
+        "print(orders.tolist()); assert 'torch' not in sys.modules"
+    )
+    orders = json.loads(subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"]))
+    np.testing.assert_allclose(orders, model.predict([[1, 2]])["demand"])

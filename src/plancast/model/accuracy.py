@@ -1,7 +1,6 @@
 """Fit the predictors by least squares, which is where training on cost starts."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -9,7 +8,6 @@ import torch
 from plancast.model.boosting import boost
 from plancast.model.descent import Aim, descend
 from plancast.model.options import Gradient
-from plancast.model.predictor import Layer
 from plancast.model.regression import regress
 from plancast.model.task import Split, Task
 from plancast.model.wiring import Unit
@@ -29,16 +27,7 @@ def fit(task: Task, holdout: float | None, is_final: bool) -> bool:
 def initialise(units: list[Unit], task: Task | None = None) -> None:
     """Give the built-in predictors their first weights. Only constants can do without a task."""
     for unit in units:
-        predictor, inputs, outputs = unit.predictor, unit.inputs.shape[1], unit.outputs.shape[1]
-        predictor.trees = []
-        if predictor.network in ("linear", "constant"):
-            bias = np.resize(0.0 if predictor.start is None else predictor.start, outputs)
-            predictor.layers = [Layer(np.zeros((outputs, inputs)), bias)]
-        elif predictor.network == "mlp":
-            widths = pairwise([inputs, *predictor.hidden, outputs])
-            predictor.layers = [
-                Layer(np.zeros((after, before)), np.zeros(after)) for before, after in widths
-            ]
+        unit.clear()
     if task is None:
         return
     for bank in task.network(_spread(task)).banks:

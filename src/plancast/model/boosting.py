@@ -97,8 +97,8 @@ class _Growing:
         import lightgbm
 
         self.outputs, self._predictor = part.outputs, part.unit.predictor
-        self._rows = part.rows(task.examples.features)
-        rows = part.rows(task.examples.features[split.training])
+        self._rows = part.unit.rows(task.examples.features)
+        rows = part.unit.rows(task.examples.features[split.training])
         settings = _SETTINGS | {
             "num_class": self.outputs.shape[1],
             "min_data_in_leaf": int(np.clip(len(rows) // 10, 1, 20)),

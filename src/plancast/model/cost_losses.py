@@ -7,9 +7,10 @@ from plancast import losses
 from plancast.decision import Decision, formulas
 from plancast.errors import ModelError
 from plancast.model.descent import Loss
+from plancast.model.examples import naming_samples
 from plancast.model.options import Method, Perturbation, Surrogate
 from plancast.model.resuming import carry_solver_state
-from plancast.model.task import Task, naming_samples
+from plancast.model.task import Task
 from plancast.model.wiring import Wiring
 from plancast.solve.program import reads
 from plancast.training import checkpoints

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from plancast.decision import Decision, values
+from plancast.decision import Decision, SampleError, values
 from plancast.decision.explain import listing
 from plancast.decision.fields import Field, spans
 from plancast.errors import DataError
@@ -34,14 +35,23 @@ class Examples:
         return key_text(self.key, self.keys[row]) if self.keys else None
 
 
-def read_inputs(
-    X: Any, known: Any, needed: list[Field], wiring: Wiring, key: list[str], fitted: Schema | None
-) -> Examples:
-    """Read the features and the `needed` known data, which `known` or else X supplies."""
+@contextmanager
+def naming_samples(examples: Examples, rows: np.ndarray) -> Iterator[None]:
+    """Make an error name its sample as X does, whichever rows were solved."""
+    try:
+        yield
+    except SampleError as error:
+        error.sample = int(rows[error.sample])
+        error.label = examples.label(error.sample)
+        raise
+
+
+def read_features(X: Any, wiring: Wiring, fitted: Schema | None) -> tuple[Schema, list[np.ndarray]]:
+    """Read the predictors' inputs, as one or more arrays of samples × values. None is copied."""
     table = named_columns(X, "X")
     columns = _positional(X, wiring, fitted) if table is None else _named(table, wiring)
     first = next(iter((columns or table or {None: X}).values()))
-    count = len(np.atleast_1d(as_array(first)))
+    count = len(first if columns else np.atleast_1d(as_array(first)))
     if not count:
         raise DataError("X has no rows. Give at least one sample.")
     _require_rows(columns, count, "X")
@@ -53,8 +63,17 @@ def read_inputs(
                 f"{subject} had {math.prod(shape)} values a sample when the model was fitted. "
                 "Give the same inputs now, with samples on the first axis."
             )
-    features = np.hstack([np.zeros((count, 0)), *(c.reshape(count, -1) for c in columns.values())])
+    flat = [column.reshape(count, -1) for column in columns.values()]
+    return fitted or schema, flat or [np.zeros((count, 0))]
 
+
+def read_inputs(
+    X: Any, known: Any, needed: list[Field], wiring: Wiring, key: list[str], fitted: Schema | None
+) -> Examples:
+    """Read the features and the `needed` known data, which `known` or else X supplies."""
+    table = named_columns(X, "X")
+    schema, columns = read_features(X if table is None else table, wiring, fitted)
+    features, count = np.ascontiguousarray(np.hstack(columns)), len(columns[0])
     argument = "X" if known is None and table is not None else "known"
     source = table if argument == "X" else values.by_name(known, needed, "known")
     at_hand = {f.name: _field_values(source or {}, f, argument) for f in needed}
@@ -62,7 +81,7 @@ def read_inputs(
     at_hand = {n: np.repeat(v, count, axis=0) if len(v) == 1 else v for n, v in at_hand.items()}
     _require_rows(at_hand, count, argument)
     keys = keys_of(table, key, "X") if key and table is not None else None
-    return Examples(fitted or schema, features, at_hand, key, keys)
+    return Examples(schema, features, at_hand, key, keys)
 
 
 def read_actuals(Y: Any, examples: Examples, decision: Decision, wiring: Wiring) -> None:
@@ -95,6 +114,9 @@ class _Rows(Mapping[Any, Any]):
     def __getitem__(self, name: Any) -> np.ndarray:
         return as_array(self._table[name])[self._rows]
 
+    def __contains__(self, name: Any) -> bool:
+        return name in self._table
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self._table)
 
@@ -109,12 +131,12 @@ def _named(table: Mapping[Any, Any], wiring: Wiring) -> dict[Any, np.ndarray]:
                 f"X has named columns, but {predictor} names none. Name them in inputs=, or pass "
                 "X as an array to match by position."
             )
-    return _take(table, wiring.input_names(), "X")
+    return _take(table, wiring.input_names, "X")
 
 
 def _positional(X: Any, wiring: Wiring, fitted: Schema | None) -> dict[Any, np.ndarray]:
     """An array's columns stand for the declared names, in order of first mention."""
-    numbers, names = np.atleast_1d(as_numbers(X, None, "X")), wiring.input_names()
+    numbers, names = np.atleast_1d(as_numbers(X, None, "X")), wiring.input_names
     if len(names) <= 1:
         return {names[0] if names else None: numbers} if _reads_anything(wiring) else {}
     shapes = [(fitted or {}).get(name, ()) for name in names]
@@ -132,11 +154,10 @@ def _reads_anything(wiring: Wiring) -> bool:
 
 
 def _take(table: Any, names: list[str], argument: str) -> dict[Any, np.ndarray]:
-    present = dict.fromkeys(table)
-    if missing := [repr(name) for name in names if name not in present]:
+    if missing := [repr(name) for name in names if name not in table]:
         raise DataError(
             f"{argument} lacks the column {listing(missing)}; it has "
-            f"{listing(list(map(repr, present))) or 'none'}. Add or rename the column."
+            f"{listing(list(map(repr, table))) or 'none'}. Add or rename the column."
         )
     return {name: np.atleast_1d(as_numbers(table[name], name, argument)) for name in names}
 
@@ -152,9 +173,9 @@ def _entry_columns(wiring: Wiring) -> dict[str, list[tuple[np.ndarray, str]]]:
 
 def _field_values(table: Any, wanted: Field, argument: str, tied: Any = ()) -> np.ndarray:
     """A leaf's values: from the columns tied to it, its own name, or names such as "load[3]"."""
-    present, pieces = set(table), list(tied)
+    pieces = list(tied)
     rest = np.setdiff1d(np.arange(wanted.size), [e for entries, _ in tied for e in entries])
-    if wanted.name not in present and (tied or wanted.entry_name(0) in present):
+    if wanted.name not in table and (tied or wanted.entry_name(0) in table):
         pieces += [(entry[None], wanted.entry_name(entry)) for entry in rest]
         rest = rest[:0]
     columns = _take(table, [name for _, name in pieces] + [wanted.name] * bool(len(rest)), argument)

@@ -8,21 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from plancast import cluster, storage
+from plancast import storage
 from plancast.decision import Decision, Plans
 from plancast.errors import DataError, ModelError
-from plancast.model import accuracy, fitting, saving
-from plancast.model.choosing import choose
-from plancast.model.examples import Examples, read_actuals, read_inputs
-from plancast.model.networks import ForecastNetwork
+from plancast.model import saving
+from plancast.model.examples import (
+    Examples,
+    naming_samples,
+    read_actuals,
+    read_features,
+    read_inputs,
+)
+from plancast.model.inference import forecasts_of
 from plancast.model.options import Method
 from plancast.model.predictor import Predictor
-from plancast.model.resuming import resuming
 from plancast.model.summary import Summary
-from plancast.model.task import Task, naming_samples
 from plancast.model.wiring import Schema, Unit, Wiring
 from plancast.tables.columns import named_columns
-from plancast.training import checkpoints, seeded
 
 
 class Model:
@@ -75,7 +77,8 @@ class Model:
         # With copies, fitting another model on the same predictors leaves this one as it is.
         self._given = list(predictors)
         self._wiring = Wiring(decision, [copy.copy(each) for each in predictors])
-        for each in predictors:
+        for each, own in zip(predictors, self.predictors, strict=True):
+            each.resolved = each.resolved or own.resolved
             if set(self.sample_key) & set(each.inputs or ()):
                 raise ModelError(f"{each} reads the sample_key, which is no feature. Leave it out.")
 
@@ -101,7 +104,8 @@ class Model:
         ----------
         method
             "auto", "least-squares", "gradient", "perturbation", the name of a loss such as
-            "spo+", that of a search such as "nelder-mead", or options from `plancast.model`.
+            "spo+", that of a search such as "nelder-mead", "bilevel", "exact-spo+", or options
+            from `plancast.model`.
         seed
             It fixes the result, whatever the number of threads.
         executor
@@ -110,34 +114,39 @@ class Model:
             A file from which the same call resumes if this one is killed or interrupted. It is
             removed when the fit is done.
         """
+        from plancast.model.fitting import fit_examples  # which needs torch
+
         if not isinstance(seed, int | np.integer):
             raise ModelError(f"seed is {seed!r}. Give a whole number.")
         fitted = self._schema if isinstance(method, Method) and method.warm_start else None
         wiring = self._wiring if fitted else self._wiring_for(X)
         examples = self._examples(X, Y, known, wiring, fitted)
-        with cluster.using(executor):
-            # With nothing kept from earlier solves, a kink's subgradient is always the same.
-            task = Task(self.decision.fresh(threads), wiring, examples)
-            summary = self._train(task, method, seed, threads, checkpoint)
+        if isinstance(method, Method) and method.warm_start:
+            _require_weights(wiring.units(examples.schema))
+        summary = fit_examples(
+            self.decision, wiring, examples, method, seed, threads, executor, checkpoint
+        )
         self._wiring, self._schema, self.summary = wiring, examples.schema, summary
         for given, own in zip(self._given, wiring.predictors, strict=True):
+            given.resolved = own.resolved
             if isinstance(own.network, str):
                 given.layers, given.trees = own.layers, own.trees
         return self
 
     def predict(self, X: Any) -> dict[str, np.ndarray]:
         """The forecasts by name, samples first, within their domains."""
-        return self._forecasts(read_inputs(X, None, [], self._wiring, [], self._schema))
+        return self._forecasts(*read_features(X, self._wiring, self._schema))
 
     def plan(self, X: Any, *, known: Any = None) -> Plans:
         """The policies for each row of X."""
         needed = [field for field in self.decision.planning.inputs if field.role == "known"]
-        has_key = set(self.sample_key) <= set(named_columns(X, "X") or ())
+        has_key = all(name in (named_columns(X, "X") or ()) for name in self.sample_key)
         examples = read_inputs(
             X, known, needed, self._wiring, self.sample_key * has_key, self._schema
         )
         with naming_samples(examples, np.arange(len(examples))):
-            return self.decision.plan(self._forecasts(examples), known=examples.known)
+            forecasts = self._forecasts(examples.schema, [examples.features])
+            return self.decision.plan(forecasts, known=examples.known)
 
     def assess(self, X: Any, Y: Any, *, known: Any = None) -> np.ndarray:
         """The assess objective for each row of X."""
@@ -178,28 +187,6 @@ class Model:
         model.summary = tree["summary"] and Summary.from_tree(tree["summary"])
         return model
 
-    def _train(
-        self, task: Task, method: str | Method, seed: int, threads: int | None, checkpoint: Any
-    ) -> Summary:
-        """Fit the task's predictors, or on an error leave them as they were."""
-        options, restore = choose(method, task), task.snapshot()
-        if options.warm_start:
-            self._require_weights(task.units)
-        is_small = all(each.is_dense and each.network != "mlp" for each in task.wiring.predictors)
-        try:
-            # The solver needs the cores more than a few small products do.
-            with (
-                seeded(seed, 1 if is_small else threads),
-                resuming(checkpoint, task, options, seed),
-            ):
-                summary = fitting.fit(task, options)
-                if summary.stopped_by == "interrupt":
-                    checkpoints.abandon()
-            return summary
-        except BaseException:
-            restore()
-            raise
-
     def _wiring_for(self, X: Any) -> Wiring:
         """The default predictor reads every column but the key and what is to be predicted."""
         if not self._takes_all_inputs:
@@ -229,31 +216,31 @@ class Model:
     def _rate(self, measure: Any, X: Any, Y: Any, known: Any, **options: Any) -> Any:
         examples = self._examples(X, Y, known, self._wiring, self._schema)
         with naming_samples(examples, np.arange(len(examples))):
-            return measure(
-                self._forecasts(examples), examples.actuals, known=examples.known, **options
-            )
+            forecasts = self._forecasts(examples.schema, [examples.features])
+            return measure(forecasts, examples.actuals, known=examples.known, **options)
 
-    def _forecasts(self, examples: Examples) -> dict[str, np.ndarray]:
-        wiring = self._wiring
-        units = wiring.units(examples.schema)
-        self._require_weights(units)
-        entries = ForecastNetwork(units).predict(examples.features)
-        for field in wiring.fields:
-            entries[:, wiring.spans[field.name]] = field.project(
-                entries[:, wiring.spans[field.name]]
-            )
-        return wiring.by_name(entries)
+    def _forecasts(self, schema: Schema, columns: list[np.ndarray]) -> dict[str, np.ndarray]:
+        wiring, units = self._wiring, self._wiring.units(schema)
+        _require_weights(units)
+        entries = forecasts_of(units, columns, wiring.size)
+        return {
+            f.name: f.project(entries[:, wiring.spans[f.name]]).reshape(-1, *f.shape)
+            for f in wiring.fields
+        }
 
-    def _require_weights(self, units: list[Unit]) -> None:
-        """Before a fit, only the user's modules and constants have any."""
-        for unit in units:
-            predictor = unit.predictor
-            if isinstance(predictor.network, str) and not (predictor.layers or predictor.trees):
-                if predictor.network != "constant":
-                    raise ModelError(f"{predictor} is not fitted. Call fit(X, Y) first.")
-                accuracy.initialise([unit])
-            if predictor.layers and predictor.layers[0].weight.shape[1] != unit.inputs.shape[1]:
-                raise ModelError(f"{predictor} was fitted to other inputs. Call fit(X, Y) again.")
+
+def _require_weights(units: list[Unit]) -> None:
+    """Before a fit, only the user's modules and constants have any."""
+    for unit in units:
+        predictor = unit.predictor
+        if not isinstance(predictor.network, str):
+            continue
+        if not (predictor.layers or predictor.trees):
+            if predictor.network != "constant":
+                raise ModelError(f"{predictor} is not fitted. Call fit(X, Y) first.")
+            unit.clear()
+        if predictor.layers and predictor.layers[0].weight.shape[1] != unit.inputs.shape[1]:
+            raise ModelError(f"{predictor} was fitted to other inputs. Call fit(X, Y) again.")
 
 
 def _shapes(decision: Decision) -> dict[str, tuple[int, ...]]:

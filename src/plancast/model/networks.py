@@ -1,12 +1,13 @@
-"""All predictors as one torch module, with the dense ones of like shape fused."""
+"""All predictors as one torch module to train, with the dense ones of like shape fused."""
 
 from collections import defaultdict
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from plancast.errors import ModelError
+from plancast.model.inference import BLOCK, boosted
+from plancast.model.modules import OwnModule
 from plancast.model.predictor import Layer
 from plancast.model.wiring import Unit
 
@@ -96,38 +97,6 @@ class DenseBank(torch.nn.Module):
             each.predictor.layers = [Layer(w[index].T, b[index, 0]) for w, b in pairs]
 
 
-class OwnModule(torch.nn.Module):
-    """The user's module, fed raw inputs in its own type and on its own device."""
-
-    def __init__(self, unit: Unit) -> None:
-        super().__init__()
-        assert isinstance(unit.predictor.network, torch.nn.Module)
-        self.unit, self.outputs, self.module = unit, unit.outputs, unit.predictor.network
-
-    def train(self, mode: bool = True) -> Self:
-        """Frozen parts stay as they predict, or their batch norms would drift."""
-        super().train(mode)
-        for part in self.module.modules():
-            weights = list(part.parameters())
-            if weights and not any(each.requires_grad for each in weights):
-                part.eval()
-        return self
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        unit, like = self.unit, next(self.module.parameters(), torch.zeros(0))
-        inputs = features[:, unit.inputs].reshape(
-            len(features) * len(unit.inputs), *unit.input_shape
-        )
-        try:
-            outputs = self.module(inputs.to(like)).reshape(len(features), unit.outputs.size)
-        except (RuntimeError, ValueError, TypeError, AttributeError, IndexError) as error:
-            raise ModelError(
-                f"The network of {unit.predictor} must map inputs of shape {unit.input_shape} to "
-                f"{unit.outputs.shape[1]} values a sample. It failed with: {error}"
-            ) from error
-        return outputs.double().cpu()
-
-
 class Trees(torch.nn.Module):
     """A boosted predictor. It has no weights that torch could train."""
 
@@ -135,15 +104,8 @@ class Trees(torch.nn.Module):
         super().__init__()
         self.unit, self.outputs = unit, unit.outputs
 
-    def rows(self, features: np.ndarray) -> np.ndarray:
-        return features[:, self.unit.inputs].reshape(-1, self.unit.inputs.shape[1])
-
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        rows = self.rows(features.numpy())
-        total = np.zeros((len(rows), self.outputs.shape[1]))
-        for stage in self.unit.predictor.trees:
-            total += stage.predict(rows)
-        return torch.from_numpy(total.reshape(len(features), -1))
+        return torch.from_numpy(boosted(self.unit, features.numpy()))
 
 
 class ForecastNetwork(torch.nn.Module):
@@ -175,7 +137,7 @@ class ForecastNetwork(torch.nn.Module):
     def predict(self, features: np.ndarray) -> np.ndarray:
         with torch.no_grad():
             return torch.cat(
-                [self(rows) for rows in torch.from_numpy(features).split(4096)]
+                [self(rows) for rows in torch.from_numpy(features).split(BLOCK)]
             ).numpy()
 
     def trainable(self) -> list[torch.nn.Parameter]:

@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from plancast.errors import ModelError
 
+if TYPE_CHECKING:
+    import torch
 
-def quick_adam(groups: Any, lr: float) -> torch.optim.Optimizer:
+
+def quick_adam(groups: Any, lr: float) -> "torch.optim.Optimizer":
     """Adam with a short memory: a cost's first gradients are far steeper than its later ones."""
+    import torch
+
     return torch.optim.Adam(groups, lr, betas=(0.9, 0.95), fused=True)
 
 
@@ -95,7 +98,7 @@ class Gradient(Method):
         The epochs without progress after which the rate is lowered, or training ends.
     """
 
-    optimizer: Callable[..., torch.optim.Optimizer] = quick_adam
+    optimizer: Callable[..., "torch.optim.Optimizer"] = quick_adam
     learning_rate: float = 0.03
     batch_size: int | None = None
     epochs: int = 200
@@ -130,7 +133,7 @@ class Surrogate(Gradient):
         The weights of a ridge penalty to try. Held-out regret chooses among them.
     """
 
-    loss: str | torch.nn.Module = "spo+"
+    loss: "str | torch.nn.Module" = "spo+"
     penalties: tuple[float, ...] = (0.0, 0.003, 0.03)
     learning_rate: float = 0.05
     patience: int = 6

@@ -1,15 +1,18 @@
 """A network, with the columns that it reads and the forecasts that it gives."""
 
 import copy
+import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from torch.nn.parameter import is_lazy
 
 from plancast.errors import ModelError
+from plancast.model.outputs import Output
+
+if TYPE_CHECKING:
+    import torch
 
 BUILT_IN = ("linear", "constant", "mlp", "boosting")
 
@@ -49,7 +52,7 @@ class Predictor:
 
     def __init__(
         self,
-        network: torch.nn.Module | str = "linear",
+        network: "torch.nn.Module | str" = "linear",
         inputs: Sequence[str] | Sequence[int] | str | None = None,
         outputs: Any = (),
         *,
@@ -57,11 +60,13 @@ class Predictor:
         shared: bool = False,
         hidden: Sequence[int] = (64, 64),
     ) -> None:
-        if not isinstance(network, torch.nn.Module) and network not in BUILT_IN:
+        nn: Any = getattr(sys.modules.get("torch"), "nn", None)  # whoever has a module has torch
+        is_module = nn is not None and isinstance(network, nn.Module)
+        if not is_module and network not in BUILT_IN:
             raise ModelError(
                 f"{network!r} is not a network. Give a torch module, or {', '.join(BUILT_IN)}."
             )
-        if not isinstance(network, str) and any(map(is_lazy, network.parameters())):
+        if not isinstance(network, str) and any(map(nn.parameter.is_lazy, network.parameters())):
             raise ModelError("The network has lazy layers. Call it once on a batch to size them.")
         self.network, self.shared, self.hidden = network, shared, np.ravel(hidden).tolist()
         if not all(isinstance(width, int) and width > 0 for width in self.hidden):
@@ -72,7 +77,9 @@ class Predictor:
             list(outputs) if isinstance(outputs, list | tuple) and not is_pair else [outputs]
         )
         self.start = None if start is None else np.ravel(np.asarray(start, dtype=float))
+        self.resolved: list[Output] = []  # the outputs, once a decision has given them meaning
         self.trees: list[Any] = []
+        self._linear: Any = network if is_module and type(network) is nn.Linear else None
         self._layers: list[Layer] = []
         if not self.outputs:
             raise ModelError("A predictor needs outputs. Pass outputs=[forecast].")
@@ -84,26 +91,27 @@ class Predictor:
         """Whether it is affine layers with ReLUs between, which can run fused with its like."""
         if isinstance(self.network, str):
             return self.network != "boosting"
-        is_linear = type(self.network) is torch.nn.Linear
-        return is_linear and all(each.requires_grad for each in self.network.parameters())
+        return self._linear is not None and all(w.requires_grad for w in self._linear.parameters())
 
     @property
     def layers(self) -> list[Layer]:
         """A dense predictor's weights, in the units of the data. Empty before fitting."""
-        if type(self.network) is not torch.nn.Linear:
+        if self._linear is None:
             return self._layers
-        weight, bias = self.network.weight, self.network.bias
+        weight, bias = self._linear.weight, self._linear.bias
         return [Layer(_numbers(weight), None if bias is None else _numbers(bias))]
 
     @layers.setter
     def layers(self, layers: list[Layer]) -> None:
-        if type(self.network) is torch.nn.Linear:
-            _assign(self.network, layers[0])
-        else:
+        if self._linear is None:
             self._layers = layers
+        else:
+            _assign(self._linear, layers[0])
 
-    def to_torch(self) -> torch.nn.Module:
+    def to_torch(self) -> "torch.nn.Module":
         """A float64 copy of the fitted network, from raw inputs to outputs before projection."""
+        import torch
+
         if isinstance(self.network, torch.nn.Module):
             return copy.deepcopy(self.network).double()
         if self.network not in ("linear", "mlp") or not self.layers:
@@ -135,11 +143,10 @@ def _checked_inputs(inputs: Any) -> list[Any] | None:
     raise ModelError(f"inputs is {inputs!r}. Give either column names or positions from zero.")
 
 
-def _numbers(parameter: torch.Tensor) -> np.ndarray:
+def _numbers(parameter: "torch.Tensor") -> np.ndarray:
     return parameter.detach().cpu().double().numpy().copy()
 
 
-def _assign(linear: torch.nn.Linear, layer: Layer) -> None:
-    with torch.no_grad():
-        for parameter, values in zip(linear.parameters(), layer, strict=False):
-            parameter.copy_(torch.tensor(values))
+def _assign(linear: "torch.nn.Linear", layer: Layer) -> None:
+    for parameter, values in zip(linear.parameters(), layer, strict=False):
+        parameter.detach().copy_(parameter.new_tensor(values))

@@ -23,8 +23,7 @@ def resuming(
     path: str | os.PathLike[str] | None, task: Task, options: Method, seed: int
 ) -> Iterator[None]:
     """Keep a checkpoint of the fit inside the block, if there is a `path`."""
-    networks = [each.network for each in task.wiring.predictors]
-    modules = [each for each in dict.fromkeys(networks) if isinstance(each, torch.nn.Module)]
+    modules = task.wiring.modules
 
     def identity() -> dict[str, Any]:
         return {

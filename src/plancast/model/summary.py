@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plancast.model.task import Task
+from plancast.model.wiring import Schema, Wiring
 from plancast.storage import Tree
 
 MOST_SHOWN = 12
@@ -102,14 +102,14 @@ class Summary:
     __repr__ = __str__
 
 
-def parameters_of(task: Task) -> dict[str, dict[str, float]]:
-    outputs, found = task.wiring.entry_names(), {}
+def parameters_of(wiring: Wiring, schema: Schema) -> dict[str, dict[str, float]]:
+    outputs, found = wiring.entry_names(), {}
     inputs = [
         f"{'X' if name is None else name}{list(index) or ''}"
-        for name, shape in task.examples.schema.items()
+        for name, shape in schema.items()
         for index in np.ndindex(shape)
     ]
-    for unit in task.units:
+    for unit in wiring.units(schema):
         predictor, uses = unit.predictor, len(unit.outputs)
         names = [outputs[entry] + f" and {uses - 1} more" * (uses > 1) for entry in unit.outputs[0]]
         if predictor.is_dense and len(predictor.layers) == 1:

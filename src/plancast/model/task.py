@@ -1,8 +1,7 @@
 """What a fit works on: the samples, the decision and the networks."""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,8 @@ import torch
 
 from plancast import cluster
 from plancast.decision import Decision, SampleError
-from plancast.model.examples import Examples
+from plancast.model.examples import Examples, naming_samples
+from plancast.model.inference import forecasts_of
 from plancast.model.networks import ForecastNetwork, Frame
 from plancast.model.shards import Shard, Shards
 from plancast.model.wiring import Unit, Wiring
@@ -18,6 +18,7 @@ from plancast.model.wiring import Unit, Wiring
 ENOUGH_TO_HOLD_OUT, ENOUGH_IF_CROWDED = 100, 15
 CROWDED = 5  # with fewer values than this for each weight, a predictor learns the noise
 HELD_OUT_RUNS = 5
+ROUND_OFF = 1e-12  # an error below this share of the values is that of an exact fit
 
 
 class Split(NamedTuple):
@@ -79,14 +80,14 @@ class Task:
         return ForecastNetwork(self.units, Frame(self._centre, self._spread, level, unit))
 
     def forecasts(self, rows: np.ndarray) -> np.ndarray:
-        return self.network().predict(self.examples.features[rows])
+        return forecasts_of(self.units, [self.examples.features[rows]], self.wiring.size)
 
     def errors(self, rows: np.ndarray) -> np.ndarray:
         """The typical error of each forecast entry that has actuals, never zero."""
         targets = self.targets[rows]
         error = np.sqrt(np.mean((self.forecasts(rows) - targets) ** 2, axis=0))
         size = np.sqrt(np.mean(targets**2, axis=0))
-        return np.where(error > 1e-6 * size, error, np.where(size > 0, 0.1 * size, 1.0))
+        return np.where(error > ROUND_OFF * size, error, np.where(size > 0, 0.1 * size, 1.0))
 
     def cost(self, forecasts: Any, rows: np.ndarray) -> Any:
         """Each row's assess objective, signed so that lower is better."""
@@ -99,7 +100,8 @@ class Task:
         None where the actuals admit no plan, which need not stop forecasts from having one.
         """
         try:
-            return self._samples.perfect(self.rows)
+            # With no actuals and no known data, the decision sees a single sample.
+            return np.resize(self._samples.perfect(self.rows), len(self.rows))
         except SampleError:
             return None
 
@@ -132,14 +134,3 @@ class Task:
                 module.load_state_dict(state)
 
         return restore
-
-
-@contextmanager
-def naming_samples(examples: Examples, rows: np.ndarray) -> Iterator[None]:
-    """Make an error name its sample as X does, whichever rows were solved."""
-    try:
-        yield
-    except SampleError as error:
-        error.sample = int(rows[error.sample])
-        error.label = examples.label(error.sample)
-        raise

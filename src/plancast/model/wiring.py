@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from plancast.decision.explain import listing
 from plancast.decision.fields import spans
 from plancast.errors import DataError, ModelError
 from plancast.model.outputs import resolve
-from plancast.model.predictor import Predictor
+from plancast.model.predictor import Layer, Predictor
 
 # The shape of one sample's value in each column of X. An array is the one column None.
 Schema = dict[Any, tuple[int, ...]]
@@ -26,6 +28,31 @@ class Unit:
     inputs: np.ndarray  # uses × inputs
     outputs: np.ndarray  # uses × outputs
     input_shape: tuple[int, ...]
+
+    @cached_property
+    def input_index(self) -> Any:
+        """`inputs`, as a slice where that spares a copy."""
+        count = self.inputs.size
+        first = self.inputs.flat[0] if count else 0
+        is_run = np.array_equal(self.inputs, [np.arange(first, first + count)])
+        return np.s_[None, first : first + count] if is_run else self.inputs
+
+    def clear(self) -> None:
+        """Give a built-in predictor no trees, and weights of zero but for its `start`."""
+        predictor, inputs, outputs = self.predictor, self.inputs.shape[1], self.outputs.shape[1]
+        predictor.trees = []
+        if predictor.network in ("linear", "constant"):
+            bias = np.resize(0.0 if predictor.start is None else predictor.start, outputs)
+            predictor.layers = [Layer(np.zeros((outputs, inputs)), bias)]
+        elif predictor.network == "mlp":
+            widths = pairwise([inputs, *predictor.hidden, outputs])
+            predictor.layers = [
+                Layer(np.zeros((after, before)), np.zeros(after)) for before, after in widths
+            ]
+
+    def rows(self, features: np.ndarray) -> np.ndarray:
+        """The inputs of each sample and use, from samples × features."""
+        return features[:, self.inputs].reshape(-1, self.inputs.shape[1])
 
     def count_weights(self) -> float:
         """How many numbers a fit may choose. Trees have no limit."""
@@ -44,6 +71,9 @@ class Wiring:
     def __init__(self, decision: Decision, predictors: Sequence[Predictor]) -> None:
         self.predictors, forecasts = list(predictors), decision.fields("forecast")
         self.outputs = [[resolve(each, forecasts) for each in p.outputs] for p in predictors]
+        for predictor, resolved in zip(predictors, self.outputs, strict=True):
+            predictor.resolved = resolved
+        self._units: dict[tuple, list[Unit]] = {}
         named = {output.field.name for outputs in self.outputs for output in outputs}
         self.fields = [
             f for f in forecasts.values() if f.name in named | set(decision.planning.spans)
@@ -66,9 +96,16 @@ class Wiring:
             if predictor.start is not None and predictor.start.size not in (1, len(entries)):
                 raise ModelError(f"The start of {predictor} needs one value, or {len(entries)}.")
 
+    @property
+    def modules(self) -> list[Any]:
+        """The user's torch modules, once each."""
+        networks = (each.network for each in self.predictors)
+        return list(dict.fromkeys(each for each in networks if not isinstance(each, str)))
+
     def entry_names(self) -> list[str]:
         return [field.entry_name(entry) for field in self.fields for entry in range(field.size)]
 
+    @cached_property
     def input_names(self) -> list[str]:
         """The named columns that the predictors read, in order of first mention."""
         inputs = (name for predictor in self.predictors for name in predictor.inputs or ())
@@ -80,18 +117,25 @@ class Wiring:
 
     def units(self, schema: Schema) -> list[Unit]:
         """One unit a network. Predictors that hold the same module become its uses."""
+        key = tuple(schema.items())
+        if key not in self._units:
+            self._units = {key: self._new_units(schema)}
+        return self._units[key]
+
+    def _new_units(self, schema: Schema) -> list[Unit]:
         starts = np.cumsum([0] + [math.prod(shape) for shape in schema.values()])
         place = {name: np.arange(*starts[i : i + 2]) for i, name in enumerate(schema)}
-        units: dict[tuple, Unit] = {}
+        uses: dict[tuple, list[Unit]] = {}
         for predictor, outputs in zip(self.predictors, self.entries, strict=True):
             inputs, shape = _inputs(predictor, schema, place, int(starts[-1]))
             unit = _unit(predictor, inputs, outputs, shape)
             owner = predictor if isinstance(predictor.network, str) else predictor.network
-            first = units.setdefault((id(owner), unit.input_shape, unit.outputs.shape[1]), unit)
-            if first is not unit:
-                first.inputs = np.vstack([first.inputs, unit.inputs])
-                first.outputs = np.vstack([first.outputs, unit.outputs])
-        return list(units.values())
+            uses.setdefault((id(owner), unit.input_shape, unit.outputs.shape[1]), []).append(unit)
+        for first, *others in uses.values():
+            if others:
+                first.inputs = np.vstack([each.inputs for each in (first, *others)])
+                first.outputs = np.vstack([each.outputs for each in (first, *others)])
+        return [first for first, *_ in uses.values()]
 
 
 def _inputs(

@@ -19,6 +19,8 @@ def named_columns(container: Any, argument: str) -> Mapping[Any, Any] | None:
 
     A key that has a `name` method, as CVXPY's leaves do, stands for that name.
     """
+    if isinstance(container, _Frame):
+        return container
     if isinstance(container, Mapping):
         return {
             key.name() if callable(getattr(key, "name", None)) else key: column

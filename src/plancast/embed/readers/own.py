@@ -20,11 +20,7 @@ def read_own(given: Any) -> Reading:
         raise refusal("A shared predictor", f"{RAW} Give it one row for each group of inputs.")
     network = read_torch(predictor.to_torch())
     width = network.predict(np.zeros((1, network.size))).size
-    fields = given.decision.fields("forecast") if hasattr(given, "decision") else {}
-    domains = [_domain(output, fields) for output in predictor.outputs]
-    lower, upper = np.array([[-np.inf], [np.inf]]).repeat(width, axis=1)
-    if not any(domain is None for domain in domains):
-        lower, upper = np.hstack(domains)
+    lower, upper = np.hstack([_domain(each) for each in predictor.resolved or predictor.outputs])
     if len(lower) != width:
         raise refusal(f"{predictor}, whose network gives {width} values,", RAW)
     clips = [[Affine.selection(width, [i]), *_clip(lower[i], upper[i])] for i in range(width)]
@@ -36,16 +32,16 @@ def read_own(given: Any) -> Reading:
     )
 
 
-def _domain(output: Any, fields: dict[str, Any]) -> Any:
-    """The lower and upper bounds of an output's entries. A name alone does not tell them."""
+def _domain(output: Any) -> Any:
+    """The lower and upper bounds of an output's entries."""
     output = output[0] if isinstance(output, tuple) else output
     if isinstance(output, str):
-        name, _, index = output.replace(" ", "").partition("[")
-        if (field := fields.get(output) or fields.get(name)) is None:
-            return None
-        names = [field.entry_name(entry).replace(" ", "") for entry in range(field.size)]
-        entries = [i for i, each in enumerate(names) if not index or each.endswith(f"[{index}")]
-        ends = np.array([field.lower, field.upper])[:, entries]
+        raise refusal(
+            f'A predictor of "{output}" that is in no Model, and so does not know its bounds,',
+            f"Put it in a Model first, or give the Forecast itself as the output. {RAW}",
+        )
+    if field := getattr(output, "field", None):
+        ends = np.array([field.lower, field.upper])[:, output.entries]
         is_box = not (field.whole or field.symmetry)
     else:
         ends = np.array([np.broadcast_to(end, output.shape).ravel() for end in output.get_bounds()])
