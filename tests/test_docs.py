@@ -12,6 +12,21 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGES = [
+    "decision",
+    "embed",
+    "forecast",
+    "losses",
+    "model",
+    "problems",
+    "report",
+    "sql",
+    "tables",
+]
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
 
 
 @pytest.mark.parametrize(
@@ -26,8 +41,22 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", BLOCK.sub("", page.read_text()))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [p.name for p in PAGES[1:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+
+
+@pytest.mark.parametrize("package", ["plancast", *(f"plancast.{name}" for name in PACKAGES)])
+def test_the_reference_has_every_public_name(package):
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "reference.md").read_text()))
+    assert set(importlib.import_module(package).__all__) - words == set()
 
 
 @pytest.mark.parametrize("name", ["decision.decision", "model.model", "model.predictor"])

@@ -6,7 +6,7 @@ from plancast.errors import PlancastError
 from plancast.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from plancast import embed, losses, problems, report
+    from plancast import embed, losses, problems, report, sql, tables
     from plancast.decision import Actual, Decision, Forecast, Known, Policy
     from plancast.forecast import Forecaster, impute
     from plancast.loading import load
@@ -28,6 +28,8 @@ __all__ = [
     "losses",
     "problems",
     "report",
+    "sql",
+    "tables",
 ]
 
 # Names load on first use, so that solving does not wait for torch, nor forecasting for CVXPY.
@@ -42,6 +44,8 @@ __getattr__ = lazy_names(
         "model": ["Model", "Predictor"],
         "problems": [],
         "report": [],
+        "sql": [],
+        "tables": [],
     },
 )
 
