@@ -1,12 +1,17 @@
+import csv
 import gzip
-from datetime import date, datetime
+import io
+import re
+from datetime import date, datetime, time
 
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from plancast import PlancastError
-from plancast.tables import delimited, read_table, reading
+from plancast.tables import delimited, limits, read_table, write_table
 
 CLEAN = "shop,day,units\n007,2024-01-02,1234.5\n7,2024-01-13,\nZürich,2024-01-14,2\n"
 ROWS = [
@@ -147,11 +152,80 @@ def test_a_missing_file_is_refused(tmp_path):
         read(tmp_path / "absent.csv")
 
 
-@pytest.mark.parametrize(("module", "limit"), [(reading, "MAX_BYTES"), (delimited, "MAX_CELLS")])
-def test_a_file_past_a_limit_is_refused(saved, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 10)
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
+def test_a_file_past_a_limit_is_refused(saved, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 10)
     with pytest.raises(PlancastError, match="Split it"):
         read(saved(CLEAN))
+
+
+def test_a_small_archive_of_a_file_past_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    with pytest.raises(PlancastError, match="Unpacked"):
+        read(saved(gzip.compress((CLEAN + BODY * 100).encode()), "a.csv.gz"))
+
+
+def test_a_stray_cell_far_from_the_table_is_refused_but_a_far_format_is_not(tmp_path):
+    for name, cell in {"format": None, "stray": "note"}.items():
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_column(0, 0, ["x", 1, 2])
+            sheet.write("XFD20000", cell, book.add_format({"bold": True}))
+    assert read_table(tmp_path / "format.xlsx")["x"].to_list() == [1, 2]
+    with pytest.raises(PlancastError, match="XFD20000"):
+        read_table(tmp_path / "stray.xlsx")
+
+
+@pytest.mark.parametrize(
+    "hours", [("1", "24"), ("01:00", "24:00"), ("1:00:00", "24.0"), ("1 AM", "24")]
+)
+def test_a_column_of_days_and_one_of_hours_make_one_of_times(saved, tmp_path, hours):
+    content = "DATE;x;Hour\n" + "".join(f"31.01.2024;5;{hour}\n" for hour in hours)
+    table = read_table(saved(content), time="Date,Hour")
+    times = [datetime(2024, 1, 31, 1), datetime(2024, 2, 1)]
+    assert table.to_dict(as_series=False) == {"Date,Hour": times, "x": [5, 5]}
+    write_table(table, tmp_path / "again.csv")
+    assert read_table(tmp_path / "again.csv", time="Date,Hour").equals(table)
+
+
+def test_days_and_clock_times_in_a_workbook_and_in_parquet(workbook, tmp_path):
+    rows = [[date(2024, 1, 31), time(hour, 30)] for hour in (0, 13)]
+    pl.DataFrame(rows, ["d", "h"], orient="row").write_parquet(tmp_path / "a.parquet")
+    for path in (workbook(Data=[["d", "h"], *rows]), tmp_path / "a.parquet"):
+        assert read_table(path, time="d,h")["d,h"].to_list() == [datetime.combine(*r) for r in rows]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("2024-01-31,25", "'25' in row 2"), ("2024-01-31,", "nothing in row 2"), ("2024,1", "days")],
+)
+def test_what_is_no_day_and_hour_is_refused(saved, row, message):
+    with pytest.raises(PlancastError, match=message):
+        read_table(saved(f"d,h\n{row}\n"), time="d,h")
+
+
+@pytest.mark.parametrize("cell", ["2024-01-02 10:5", "24-01-02   10:50", "2024-01-02 10:61"])
+def test_a_damaged_time_among_iso_times_is_refused(saved, cell):
+    with pytest.raises(PlancastError, match="row 3"):
+        read_table(saved(f"t,x\n2024-01-02 10:40,1\n{cell},2\n"), time="t")
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*'a1,,,\n\n" ', "\r\n", '"a,\n"', '""', "'=1", "ü"]), max_size=15))
+def test_cells_are_those_that_the_csv_module_finds(parts):
+    text = "x,y,z\n" + "".join(parts)
+    try:
+        rows = list(csv.reader(io.StringIO(text, ""), skipinitialspace=True, strict=True))
+    except csv.Error:
+        rows = None
+    if rows is None or any("".join(row[3:]).strip() for row in rows):
+        with pytest.raises(PlancastError):
+            delimited._grid(text.encode(), ",", 0, 3)
+        return
+    cells = [
+        [re.sub("^'(?=['\\s]*=)", "", c).strip() or None for c in [*r, "", "", ""]] for r in rows
+    ]
+    assert delimited._grid(text.encode(), ",", 0, 3).rows() == [tuple(row[:3]) for row in cells]
 
 
 def test_the_table_is_found_among_sheets_and_titles(workbook):

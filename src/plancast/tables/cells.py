@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from plancast.errors import DataError
@@ -48,8 +49,17 @@ def count_names(row: Sequence[str | None], names: Collection[str]) -> int:
     return len({plain(cell) for cell in row} & {plain(name) for name in names})
 
 
+def has_names(row: Sequence[str | None], names: Collection[str]) -> bool:
+    """Whether all of `names` stand in `row`."""
+    return set(map(plain, names)) <= set(map(plain, row))
+
+
 def find_header(rows: Rows, names: Collection[str]) -> int:
     """Return the index of the row with most of `names`; failing that, of the first full row."""
+    first = rows[0]
+    is_widest = sum(bool(plain(cell)) for cell in first) == max(map(len, rows))
+    if is_widest and has_names(first, names) and _has_words(first):
+        return 0
     filled = [sum(bool(plain(cell)) for cell in row) for row in rows]
     counts = sorted(count for count in filled if count) or [0]
     usual = counts[len(counts) * 3 // 4]
@@ -63,13 +73,18 @@ def find_header(rows: Rows, names: Collection[str]) -> int:
     return max(range(len(rows)), key=merit)
 
 
+def trimmed(grid: pl.DataFrame) -> pl.DataFrame:
+    """Return cells without outer spaces and with composed accents; null where they are empty."""
+    columns = (column.str.strip_chars().str.normalize("NFC") for column in grid)
+    return pl.DataFrame([column.set(column == "", None) for column in columns])
+
+
 def under_header(grid: pl.DataFrame, header: int, stored: pl.DataFrame | None = None) -> Cells:
-    """Name the columns of `grid` after row `header`, and keep the rows of data below it."""
-    grid = grid.select(pl.all().str.strip_chars().str.normalize("NFC").replace("", None))
+    """Name the columns of a `trimmed` grid after row `header`, and keep the data below it."""
     titles = dict(zip(grid.columns, grid.row(header), strict=True))
-    if not _has_words(grid.row(header)):
+    if not _has_words(list(titles.values())):
         raise DataError("The table has no header. Add a row of column names above the data.")
-    used = [column for column in grid.columns if grid[column][header:].is_not_null().any()]
+    used = [column.name for column in grid[header:] if column.count()]
     names = [titles[column] or f"column_{grid.columns.index(column) + 1}" for column in used]
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
@@ -79,10 +94,14 @@ def under_header(grid: pl.DataFrame, header: int, stored: pl.DataFrame | None = 
         )
 
     def body(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame[header + 1 :].select(used).rename(dict(zip(used, names, strict=True)))
+        pairs = zip(used, names, strict=True)
+        return pl.DataFrame([frame[own].alias(name) for own, name in pairs]).slice(header + 1)
 
-    rows = pl.int_range(header + 2, grid.height + 1, eager=True)
+    rows = pl.Series(np.arange(header + 2, grid.height + 1))
     cells = Cells(body(grid), rows, None if stored is None else body(stored))
+    first = cells.text.to_series()
+    if not first.has_nulls() and not (first == names[0]).any():
+        return cells
     empty = pl.all_horizontal(pl.all().is_null())
     header_again = pl.all_horizontal(
         pl.nth(index).eq_missing(titles[column]) for index, column in enumerate(used)

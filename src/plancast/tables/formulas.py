@@ -15,6 +15,8 @@ def guarded(column: pl.Series) -> pl.Series:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     text = column.cast(pl.String)
+    if not text.str.contains(f"^{_FORMULA}").any():
+        return text
     is_number = text.str.contains(_SIGNED_NUMBER).fill_null(False)
     return text.zip_with(is_number, text.str.replace(f"^({_FORMULA})", "'$1"))
 

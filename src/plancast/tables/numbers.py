@@ -1,6 +1,7 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, 1 234, $12, 15%, n/a."""
 
 import re
+from functools import cached_property
 
 import polars as pl
 
@@ -9,6 +10,10 @@ from plancast.tables.cells import describe_cell
 
 MARKS = ".,"
 MISSING = r"^(|n/?a|n\.a\.?|nan|null|none|missing|\\n|[-–—.?]+|#[a-z/0]+[!?]?)$"
+# Most columns are as programs write them, and need only a cast. No code, such as 007, is plain.
+PLAIN = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+DECIMAL_POINT = r"^-?(0|[0-9]{4,})\.|\.([0-9]{1,2}|[0-9]{4,})([eE]|$)"  # unlike that of 1.235
+SAMPLE_ROWS = 100  # enough to see what most columns hold, without parsing all of them
 
 
 class Numerals:
@@ -22,25 +27,21 @@ class Numerals:
 
     def __init__(self, column: pl.Series, rows: pl.Series | None = None) -> None:
         self.column, self.rows = column, rows
-        self._spellings = column.drop_nulls().unique()
-        tidy = _tidy(self._spellings)
-        self._readings = {mark: _read(tidy, mark) for mark in MARKS}
-        self._faults = {
-            mark: self._spellings.filter(reading.is_null() & tidy.is_not_null())
-            for mark, reading in self._readings.items()
-        }
-        self.marks = [mark for mark in MARKS if self._faults[mark].is_empty()]
+        plain_marks = _plain_marks(column)
+        self._is_plain = bool(plain_marks)
+        self.marks = plain_marks or [mark for mark in MARKS if self._faults[mark].is_empty()]
 
     @property
     def are_codes(self) -> bool:
         """Whether reading them as numbers would lose something, as with 007 or a long barcode."""
-        return bool(self._spellings.str.contains(r"^(0[0-9]+|\+?[0-9]{16,})$").any())
+        code = r"^(0[0-9]+|\+?[0-9]{16,})$"
+        return not self._is_plain and bool(self._spellings.str.contains(code).any())
 
     @property
     def are_usual(self) -> bool:
         """Whether nine in ten of the different spellings are numbers, and none is a code."""
-        fewest_faults = min(map(len, self._faults.values()))
-        return 10 * fewest_faults <= len(self._spellings) and not self.are_codes
+        is_mostly = self.marks or 10 * min(map(len, self._faults.values())) <= len(self._spellings)
+        return bool(is_mostly) and not self.are_codes
 
     def values(self, decimal: str | None = None, usual: str | None = None) -> pl.Series:
         """Return the numbers.
@@ -48,6 +49,8 @@ class Numerals:
         `decimal` is the mark that the user gave. `usual` is the mark that the rest of the file
         suggests, and counts only where the column could be read either way.
         """
+        if self._is_plain and decimal in (None, *self.marks):
+            return self.column.cast(pl.Float64)
         mark = decimal or min(MARKS, key=lambda mark: (len(self._faults[mark]), mark != usual))
         if mark not in self.marks:
             raise DataError(
@@ -58,6 +61,25 @@ class Numerals:
             self._require_agreement()
         reading = self._readings[mark]
         return self.column.replace_strict(self._spellings, reading).cast(pl.Float64)
+
+    @cached_property
+    def _spellings(self) -> pl.Series:
+        return self.column.drop_nulls().unique()
+
+    @cached_property
+    def _tidied(self) -> pl.Series:
+        return _tidy(self._spellings)
+
+    @cached_property
+    def _readings(self) -> dict[str, pl.Series]:
+        return {mark: _read(self._tidied, mark) for mark in MARKS}
+
+    @cached_property
+    def _faults(self) -> dict[str, pl.Series]:
+        return {
+            mark: self._spellings.filter(reading.is_null() & self._tidied.is_not_null())
+            for mark, reading in self._readings.items()
+        }
 
     def _require_agreement(self) -> None:
         differing = self._spellings.filter(self._readings["."] != self._readings[","])
@@ -81,8 +103,19 @@ def holds_numbers(column: pl.Series) -> bool:
     """Whether any cell is a number, or text that spells one."""
     if column.dtype != pl.String:
         return column.dtype.is_numeric() and column.count() > 0
+    if column.head(SAMPLE_ROWS).str.contains(PLAIN).any():
+        return True
     tidy = _tidy(column.unique())
     return any(_read(tidy, mark).count() for mark in MARKS)
+
+
+def _plain_marks(column: pl.Series) -> list[str]:
+    """Return the decimal marks of a column that a cast reads beyond doubt; none for any other."""
+    if not column.str.contains(PLAIN).all():
+        return []
+    if any(part.str.contains(DECIMAL_POINT).any() for part in (column.head(SAMPLE_ROWS), column)):
+        return ["."]
+    return [] if column.str.contains(".", literal=True).any() else list(MARKS)
 
 
 def _tidy(text: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """Read a file as a typed table."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,18 +10,17 @@ from typing import Any
 import polars as pl
 
 from plancast.errors import DataError
-from plancast.tables.cells import Cells, describe_cell, plain
+from plancast.tables import limits
+from plancast.tables.cells import Cells, describe_cell, has_names, plain
 from plancast.tables.delimited import read_delimited
 from plancast.tables.dialect import Dialect
-from plancast.tables.numbers import Numerals, holds_numbers
-from plancast.tables.times import parse_times
+from plancast.tables.numbers import SAMPLE_ROWS, Numerals, holds_numbers
+from plancast.tables.times import at_hours, parse_times
 from plancast.tables.workbook import read_workbook
 
-MAX_BYTES = 2 * 2**30
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 TOTAL = r"(?i)^(grand )?(totals?|totale|totaal|sum|summe|gesamt|average|mean)\b"
-SAMPLE_ROWS = 100  # enough to see that a column is text, without parsing all of it
 
 
 def read_table(
@@ -44,7 +44,8 @@ def read_table(
     path
         The file. Its extension tells the format.
     time
-        The column of dates, times or integer steps.
+        The column of dates, times or integer steps. Or, as in ``"Date,Hour"``, a column of days
+        and one of hours or clock times, which come back as one column of that name.
     keys
         Columns that stay text, so that ``007`` and ``7`` differ.
     numbers
@@ -61,12 +62,12 @@ def read_table(
     >>> read_table("sales.xlsx", time="day", keys=["shop"], numbers=["units"])  # doctest: +SKIP
     """
     path, saved = Path(path), Dialect(**dialect)
-    names = [*([time] if time else []), *keys, *(numbers or ()), *columns]
+    others = [*keys, *(numbers or ()), *columns]
+    names = [*dict.fromkeys([time, *_day_and_hour(time)] if time else []), *others]
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise DataError(f"{path} is larger than {MAX_BYTES // 2**30} GiB. Split it.")
+        limits.require_bytes(path.stat().st_size, str(path))
         if path.suffix.lower() in PARQUET:
-            return _read_parquet(path, names, time, timezone, saved)
+            return _read_parquet(path, time, others, timezone, saved)
         if path.suffix.lower() in WORKBOOKS:
             cells, separator = read_workbook(path, names, saved.sheet), None
         else:
@@ -76,15 +77,16 @@ def read_table(
             f"Cannot read {path}: {error.strerror or error}. Check the path."
         ) from error
 
-    spelling = match_names(cells.text.columns, names)
+    clock = _time_columns(cells.text.columns, time)
+    spelling = match_names(cells.text.columns, [*clock, *others])
     stored = None if cells.stored is None else cells.stored.rename(spelling)
     cells = Cells(cells.text.rename(spelling), cells.rows, stored)
     if time:
-        cells = _without_margins(cells, time)
+        cells = _without_margins(cells, clock[0])
     if cells.text.is_empty():
         raise DataError(f"{path} has a header and no rows of data. Export the table again.")
 
-    free = [name for name in cells.text.columns if name != time and name not in keys]
+    free = [name for name in cells.text.columns if name not in clock and name not in keys]
     if numbers is None:
         numbers = [name for name in free if holds_numbers(cells.text[name])]
     # One stray word must not quietly turn a column of prices into categories.
@@ -92,9 +94,8 @@ def read_table(
     typed = _read_numbers(cells, free, required, saved, separator)
     for name in set(free) - set(typed):
         typed[name] = _infer(cells.text[name], saved, timezone)
-    if time:
-        typed[time] = parse_times(cells.text[time], saved.date_format, timezone, cells.rows)
-    return cells.text.with_columns(**typed)
+    table = pl.DataFrame([typed.get(column.name, column) for column in cells.text])
+    return _with_times(table, clock, time, saved, timezone, cells.rows) if time else table
 
 
 def match_names(present: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
@@ -108,25 +109,53 @@ def match_names(present: Sequence[str], wanted: Sequence[str]) -> dict[str, str]
     return spelling
 
 
+def _day_and_hour(time: str) -> list[str]:
+    return [name.strip() for name in time.split(",", 1)]
+
+
+def _time_columns(present: Sequence[str], time: str | None) -> list[str]:
+    if not time:
+        return []
+    return [time] if "," not in time or has_names(present, [time]) else _day_and_hour(time)
+
+
+def _with_times(
+    table: pl.DataFrame,
+    clock: list[str],
+    time: str,
+    dialect: Dialect,
+    timezone: str | None,
+    rows: pl.Series | None = None,
+) -> pl.DataFrame:
+    """Read the columns `clock` as the one column `time`."""
+    times = table[clock[0]]
+    if len(clock) > 1 or times.dtype == pl.String:
+        times = parse_times(times.cast(pl.String), dialect.date_format, timezone, rows)
+    if len(clock) > 1:
+        times = at_hours(times, table[clock[1]].cast(pl.String), timezone, rows)
+        table = table.drop(clock[1]).rename({clock[0]: time})
+    return table.with_columns(times.alias(time))
+
+
 def _read_parquet(
-    path: Path, names: Sequence[str], time: str | None, timezone: str | None, dialect: Dialect
+    path: Path, time: str | None, others: Sequence[str], timezone: str | None, dialect: Dialect
 ) -> pl.DataFrame:
     try:
         with path.open("rb") as file:
             table = pl.read_parquet(file)
     except pl.exceptions.PolarsError as error:
         raise DataError(f"{path} cannot be read as Parquet: {error}. Save it again.") from error
-    table = table.rename(match_names(table.columns, names))
-    if time and table[time].dtype == pl.String:
-        return table.with_columns(parse_times(table[time], dialect.date_format, timezone))
-    return table
+    clock = _time_columns(table.columns, time)
+    table = table.rename(match_names(table.columns, [*clock, *others]))
+    return _with_times(table, clock, time, dialect, timezone) if time else table
 
 
 def _without_margins(cells: Cells, time: str) -> Cells:
     """Drop the units under the header, and the totals and notes under the data."""
-    timed = cells.text[time].str.contains(r"\d").fill_null(False)
-    if timed.all():
+    times = cells.text[time]
+    if not times.has_nulls() and all(re.search(r"\d", end) for end in [*times[:1], *times[-1:]]):
         return cells
+    timed = times.str.contains(r"\d").fill_null(False)
     inside = timed.cum_max() & timed.cum_max(reverse=True)
     has_number = pl.any_horizontal(pl.all().str.contains(r"^[^\pL]*\d[^\pL]*$").fill_null(False))
     is_total = pl.any_horizontal(pl.all().str.contains(TOTAL).fill_null(False))
@@ -160,13 +189,19 @@ def _read_numbers(
     columns = {}
     for name, numerals in found.items():
         # Commas between fields go with decimal points, but say nothing about "1,235".
-        by_custom = separator == "," and not numerals.column.str.contains(",").any()
+        by_custom = not usual and separator == "," and not numerals.column.str.contains(",").any()
         column = numerals.values(dialect.decimal, usual or ("." if by_custom else None))
         if cells.stored is not None:
             column = column.fill_null(cells.stored[name])
-        whole = column.count() and ((column == column.round()) & (column.abs() < 2**53)).all()
-        columns[name] = column.cast(pl.Int64) if whole else column
+        columns[name] = _integers_if_whole(column)
     return columns
+
+
+def _integers_if_whole(numbers: pl.Series) -> pl.Series:
+    integers = numbers.cast(pl.Int64, strict=False)
+    is_whole = numbers.count() and integers.cast(pl.Float64).equals(numbers)
+    bounds: Any = integers.min(), integers.max()
+    return integers if is_whole and max(map(abs, bounds)) < 2**53 else numbers
 
 
 def _infer(text: pl.Series, dialect: Dialect, timezone: str | None) -> pl.Series:

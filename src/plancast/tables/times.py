@@ -1,5 +1,8 @@
 """Times as people write them: a day in any usual form, then perhaps a clock time and an offset."""
 
+import re
+from typing import Any
+
 import polars as pl
 
 from plancast.errors import DataError
@@ -12,6 +15,7 @@ CLOCK = (
     r"\s*(?<zone>z|utc|gmt|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
 NUMBER = r"^(-?\d+([.,]0+)?|\d{5}[.,]\d+)$"  # but not 01.2024, which is a month
+ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
 SERIALS = (32874, 54789)  # 1990 to 2050, as a spreadsheet counts days
 SERIAL_OF_1970 = 25569
 
@@ -33,6 +37,8 @@ def parse_times(
     rows
         The row numbers to use in messages.
     """
+    if date_format is None and (times := _from_iso(column)) is not None:
+        return times
     spellings = column.drop_nulls().unique(maintain_order=True)
     text = spellings.str.normalize("NFKC").str.strip_chars()
     try:
@@ -47,9 +53,26 @@ def parse_times(
     except (AmbiguousDays, UnreadableDay) as error:
         index = (column == spellings[error.index]).arg_true()[0]
         raise DataError(f"{describe_cell(column, index, rows)}, {error.advice}") from None
-    if times.dtype == pl.Datetime("us") and (times == times.dt.truncate("1d")).all():
-        times = times.dt.date()
+    times = _dates_if_midnights(times)
     return column.replace_strict(spellings, times).cast(times.dtype)
+
+
+def at_hours(
+    days: pl.Series, hours: pl.Series, timezone: str | None, rows: pl.Series | None
+) -> pl.Series:
+    """Return dates at the clock times or whole hours in a column of text. 24 ends the day."""
+    if days.dtype != pl.Date:
+        raise DataError(f"Column {days.name!r} does not hold days. Name the days, then the hours.")
+    # A workbook keeps a time of day on its day 0, and so 24:00 on the next.
+    clock = hours.str.replace("^1899-12-3[01] ", "").str.replace("^1900-01-01 00", "24")
+    clock = clock.str.replace(r"^(\d\d?)(?:\.0+)?( ?[aApP][mM])?$", "${1}:00${2}")
+    hour = ("d " + clock.str.to_lowercase()).str.extract(CLOCK, 2)
+    if hour.has_nulls():
+        raise DataError(
+            f"{describe_cell(hours, hour.is_null().arg_true()[0], rows)}, which is no hour from 0 "
+            "to 24 and no clock time such as 13:30. Correct the cell."
+        )
+    return parse_times(days.dt.to_string("%F ") + clock, None, timezone, rows)
 
 
 def in_zone(times: pl.Series, timezone: str) -> pl.Series:
@@ -60,6 +83,27 @@ def in_zone(times: pl.Series, timezone: str) -> pl.Series:
         raise DataError(
             f"{timezone!r} is not a time zone. Give a name such as 'Pacific/Auckland'."
         ) from error
+
+
+def _from_iso(column: pl.Series) -> pl.Series | None:
+    """Read a column that has one of the forms that programs write; None for any other."""
+    first = column.first(ignore_nulls=True)
+    if not isinstance(first, str) or not ISO.fullmatch(first):
+        return None
+    if not (column.str.len_bytes() == len(first)).all():  # polars reads a cut-off 10:5 as 10:05
+        return None
+    if len(first) == len("2024-01-31"):
+        times = column.str.to_date("%Y-%m-%d", strict=False)
+    else:
+        clock = "%H:%M:%S" if first.count(":") == 2 else "%H:%M"
+        times = _dates_if_midnights(_by_pattern(column, f"%Y-%m-%d{first[10]}{clock}"))
+    earliest: Any = times.min()  # polars reads 24-01-31 as of the year 24
+    return times if times.count() == column.count() and earliest.year >= 1000 else None
+
+
+def _dates_if_midnights(times: pl.Series) -> pl.Series:
+    are_midnights = times.dtype == pl.Datetime("us") and (times == times.dt.truncate("1d")).all()
+    return times.dt.date() if are_midnights else times
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:

@@ -1,27 +1,40 @@
 """The cells of an Excel or OpenDocument workbook."""
 
+import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import fastexcel
 import polars as pl
 
 from plancast.errors import DataError
-from plancast.tables.cells import TOP_ROWS, Cells, count_names, find_header, plain, under_header
+from plancast.tables.cells import (
+    TOP_ROWS,
+    Cells,
+    count_names,
+    find_header,
+    plain,
+    trimmed,
+    under_header,
+)
+from plancast.tables.limits import require_small_workbook
 
 
 def read_workbook(path: Path, names: Collection[str], sheet: str | None) -> Cells:
     """Return the cells of `sheet`, or else of the one sheet whose header has most of `names`."""
     try:
+        require_small_workbook(path)
         book = fastexcel.read_excel(path.read_bytes())
         grids = {title: _load(book, title, "string") for title in _candidates(book, sheet)}
         title, header = _choose(grids, names, path)
         text, numbers = grids[title], _load(book, title, "float")
         times = _load(book, title, "datetime")
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0]
         raise DataError(
-            f"{path} cannot be opened as a workbook: {str(error).splitlines()[0]}. "
+            f"{path} cannot be opened as a workbook: {reason}. "
             "Save it again as .xlsx, without a password."
         ) from error
 
@@ -29,11 +42,15 @@ def read_workbook(path: Path, names: Collection[str], sheet: str | None) -> Cell
     # as times. So the three views tell each cell's kind, and numbers keep all their digits.
     stored, spelled = [], []
     for cells, number, time in zip(text, numbers, times, strict=True):
+        if not time.count():
+            stored.append(number.clear(len(number)))
+            spelled.append(cells)
+            continue
         stored.append(number.set(time.is_null(), None))
         # A workbook's times are fractions of a day, which fall just short of the second.
         dates = time.set(number.is_not_null(), None).dt.round("1s").dt.to_string("%F %T")
         spelled.append(dates.fill_null(cells))
-    return under_header(pl.DataFrame(spelled), header, pl.DataFrame(stored))
+    return under_header(trimmed(pl.DataFrame(spelled)), header, pl.DataFrame(stored))
 
 
 def _load(book: fastexcel.ExcelReader, title: str, kind: Any) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from plancast.tables.formulas import guarded
 from plancast.tables.frames import to_polars
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
+TIME = "%F %T%.f"
 
 
 def write_table(table: Any, path: str | os.PathLike[str]) -> None:
@@ -45,14 +46,16 @@ def to_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
     """Return `frame` as UTF-8 text, with ISO dates and every digit of its numbers."""
     names = guarded(pl.Series(frame.columns, dtype=pl.String))
     columns = [
-        (_spell_times(column) if column.dtype == pl.Datetime else guarded(column)).alias(name)
+        (_spell_times(column) if _has_zone(column) else guarded(column)).alias(name)
         for column, name in zip(frame, names, strict=True)
     ]
-    return pl.DataFrame(columns).write_csv(separator=separator).encode()
+    content = io.BytesIO()
+    pl.DataFrame(columns).write_csv(content, separator=separator, datetime_format=TIME)
+    return content.getvalue()
 
 
 def _spell_times(column: pl.Series) -> pl.Series:
-    return column.dt.to_string("%F %T%.f%:z" if _has_zone(column) else "%F %T%.f")
+    return column.dt.to_string(f"{TIME}%:z" if _has_zone(column) else TIME)
 
 
 def _has_zone(column: pl.Series) -> bool:
