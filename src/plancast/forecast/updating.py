@@ -33,14 +33,18 @@ def update(
     layout = fitted.options.layout
     place = [*layout.by, layout.time]
     rows = history.clear() if rows.is_empty() else _conformed(rows, history, fitted)
-    rows = _unseen(rows, history, fitted)
+    # Most kept rows come before all the new ones, and need not be looked at.
+    is_early = _precedes(history[layout.time], rows[layout.time])
+    early, late = history.filter(is_early), history.filter(~is_early)
+    rows = _unseen(rows, late, fitted)
     observations = rows.filter(has_target(layout)).unique(place, keep="first").sort(place)
     _refuse_a_leap(observations[layout.time], history, fitted)
 
     # An observation comes last, and keeps what an earlier row knew ahead of it.
-    in_order = [history, rows.filter(~has_target(layout)), observations]
-    table = pl.concat(in_order, how="diagonal_relaxed")
-    table = table.group_by(place).agg(pl.all().drop_nulls().last()).sort(place)
+    in_order = [late, rows.filter(~has_target(layout)), observations]
+    late = pl.concat(in_order, how="diagonal_relaxed")
+    late = late.group_by(place).agg(pl.all().last(ignore_nulls=True)).sort(place)
+    table = pl.concat([early, late], how="diagonal_relaxed")
     static = [name for name in fitted.schema.names("static") if name not in layout.by]
     table = table.with_columns(pl.col(n).forward_fill().over(layout.by or None) for n in static)
     panel = Panel.from_table(table, layout, fitted.calendar)
@@ -64,6 +68,13 @@ def fine_tuned(history: pl.DataFrame, rows: pl.DataFrame, fitted: Fitted) -> tup
 
 def _kept_steps(fitted: Fitted) -> int:
     return 2 * fitted.task.memory
+
+
+def _precedes(times: pl.Series, others: pl.Series) -> pl.Series:
+    """Return which `times` come before all `others`, which are of the same type."""
+    return (
+        (times.to_physical() < others.to_physical().min()) if len(others) else times.is_not_null()
+    )
 
 
 def has_target(layout: Layout) -> pl.Expr:
@@ -139,7 +150,7 @@ def _unseen(rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted) -> pl.Dat
 def _refuse_a_leap(times: pl.Series, history: pl.DataFrame, fitted: Fitted) -> None:
     """A mistyped year would push out the kept rows, and make every later row too old."""
     calendar, layout = fitted.calendar, fitted.options.layout
-    if times.dtype.is_integer() or times.is_empty():
+    if times.dtype.is_integer() or not (times.dt.date() > date.today()).any():
         return
     times = pl.concat([history.filter(has_target(layout))[layout.time].top_k(1), times]).sort()
     leaps = np.diff(calendar.ticks(times)) >= _kept_steps(fitted) * calendar.stride
@@ -155,6 +166,9 @@ def _verdicts(observations: pl.DataFrame, panel: Panel, fitted: Fitted) -> pl.Da
     layout = fitted.options.layout
     place = [*layout.by, layout.time]
     rows = np.flatnonzero(panel.present)
+    if len(observations):
+        firsts = panel.rows_at(fitted.calendar.ticks(observations[layout.time]).min())
+        rows = rows[rows >= np.repeat(firsts, np.diff(panel.bounds))[rows]]
     labels = panel.labels(rows).with_columns(pl.Series(_LATEST, rows))
     rows = labels.join(observations, on=place, how="semi", nulls_equal=True)[_LATEST].to_numpy()
     origins = freshest_origins(panel, rows, fitted)

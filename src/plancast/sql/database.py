@@ -18,6 +18,7 @@ from plancast.sql.passwords import without_passwords
 from plancast.sql.values import sql_type, times_as_text, to_frame
 
 _ROWS_AT_ONCE = 20_000
+_ROWS_FETCHED = 500  # short-lived rows keep Python's garbage collector idle
 _CONTENTION = re.compile(
     "database is locked|Could not set lock|could not serialize access|deadlock detected"
     "|Conflict on (tuple|update)|write-write conflict"
@@ -116,7 +117,7 @@ class Database:
                 result = connection.exec_driver_sql(self._with_marks(statement, 1), (value,))
             if not result.returns_rows:
                 return pl.DataFrame()
-            return to_frame(list(result.keys()), result.all(), plain)
+            return to_frame(list(result.keys()), result.partitions(_ROWS_FETCHED), plain)
 
     def read(self, query: str) -> pl.DataFrame:
         """Return the rows of a user's query, as the input of a model."""

@@ -27,7 +27,7 @@ def take_lines(
     def taken(lines: list[tuple[int, bytes]]) -> Iterator[pl.DataFrame]:
         try:
             rows = [_cells(line, columns, required) for _, line in lines]
-            result = take(to_frame(columns, rows, plain=False))
+            result = take(to_frame(columns, [rows], plain=False))
         except DataError as error:
             if len(lines) == 1:
                 raise DataError(f"Line {lines[0][0]} was refused. {error}") from None

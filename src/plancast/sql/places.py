@@ -72,8 +72,10 @@ class Places:
             pl.Series(PLACE, np.arange(len(rows))), pl.Series(STEP, rows - panel.ends[series] + 1)
         )
         # A clock time that occurs twice is linked once, or the join would double its rows.
-        stored = self._tidy.sort(layout.time).unique([*by, _STORED], keep="first")
-        stored = stored.select(*by, pl.col(layout.time).cast(table.schema[layout.time]), _STORED)
+        times = self._tidy[layout.time].cast(table.schema[layout.time])
+        stored = self._tidy.with_columns(times).filter(times >= table[layout.time].bottom_k(1))
+        stored = stored.sort(layout.time).unique([*by, _STORED], keep="first")
+        stored = stored.select(*by, layout.time, _STORED)
         table = table.join(stored, on=[*by, layout.time], how="left", nulls_equal=True)
         is_added = table[_STORED].is_null()
         table = table.filter(~is_added | (pl.col(PLACE) < self._ahead))
@@ -82,12 +84,12 @@ class Places:
             times.alias(layout.time), pl.col(_STORED).is_null().cast(pl.Int64).alias(ADDED)
         )
 
-        facts = [pl.last(_STORED).alias(LATEST)]
+        is_last = pl.col(layout.time) == pl.max(layout.time)
+        facts = [pl.col(_STORED).filter(is_last).last().alias(LATEST)]
         facts += [pl.when(_is_constant(name)).then(pl.last(name)) for name in self._further]
-        observed = self._observed.sort(layout.time)
         if not by:
-            return table.join(observed.select(facts), how="cross").drop(_STORED)
-        latest = observed.group_by(by).agg(facts)
+            return table.join(self._observed.select(facts), how="cross").drop(_STORED)
+        latest = self._observed.group_by(by).agg(facts)
         return table.join(latest, on=by, how="left", nulls_equal=True).drop(_STORED)
 
     def forecasts(self, wanted: np.ndarray) -> pl.DataFrame:

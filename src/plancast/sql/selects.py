@@ -71,7 +71,7 @@ class ModelSelect:
 
     def filter_of_series(self) -> exp.Expr | None:
         """Return the part of the filter that takes or leaves whole series, if there is any."""
-        conditions = self._conditions_on(self._layout.by)
+        conditions = [c for c in self._conditions_on(self._layout.by) if c.find(exp.Column)]
         return exp.and_(*conditions) if conditions else None
 
     def filter_of_places(self, fixed: list[str]) -> exp.Expr:

@@ -1,9 +1,10 @@
 """Pass between a driver's rows and polars, without losing a digit or changing a spelling."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -23,13 +24,19 @@ _SPELLINGS = ["%Y-%m-%d", "%Y-%m", "%Y/%m/%d", "%Y%m%d"] + [
 ]
 
 
-def to_frame(names: Sequence[str], rows: Sequence[Sequence[Any]], plain: bool) -> pl.DataFrame:
-    """Type each column by all its values. A repeated name gains a number: `units_1`.
+def to_frame(
+    names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]], plain: bool
+) -> pl.DataFrame:
+    """Type each column of batches of rows by all its values.
 
-    Arrays, documents and the like become text, or with `plain` are left empty.
+    A repeated name gains a number: `units_1`. Arrays, documents and the like become text, or with
+    `plain` are left empty.
     """
     columns: dict[str, pl.Series] = {}
-    by_column = zip(*rows, strict=True) if rows else [()] * len(names)
+    by_column: list[list[Any]] = [[] for _ in names]
+    for rows in batches:
+        for position, cells in enumerate(by_column):
+            cells.extend(map(itemgetter(position), rows))
     for name, cells in zip(names, by_column, strict=True):
         choices = [name, *(f"{name}_{number}" for number in range(1, len(names)))]
         try:
