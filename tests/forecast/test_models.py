@@ -1,5 +1,7 @@
 """Every model finds patterns that were planted for it."""
 
+import subprocess
+import sys
 from datetime import date, timedelta
 
 import numpy as np
@@ -99,3 +101,12 @@ def test_tiny_tables(model, length):
     result = forecaster(model=model, steps=10).fit(weekly(count=1, length=length)).predict()
     assert is_sound(result) and result["y"].is_between(10, 50).all()
     assert (result["y_max"] > result["y"]).all()
+
+
+def test_a_small_table_is_blended_without_torch():
+    code = """import sys
+from tests.forecast.series import forecaster, truth, weekly
+forecasts = forecaster(steps=None).fit(weekly()).predict()
+assert abs(forecasts["y"].to_numpy() / truth(forecasts) - 1).max() < 0.03
+assert "torch" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True)

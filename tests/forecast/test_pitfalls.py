@@ -159,3 +159,40 @@ def test_actuals_of_zero_are_counted_not_divided_by():
     assert scores["mape"] == pytest.approx((2 / 4 + 1 / 1) / 2)
     assert scores["wape"] == pytest.approx(7 / 5)
     assert scores["mase"] == pytest.approx(7 / 4)
+
+
+def daily_rows(days):
+    """Ten units a day in each of two shops, from a Monday."""
+    day = pl.Series("t", 4 + np.arange(days), pl.Int32).cast(pl.Date)
+    return pl.DataFrame({"shop": ["A", "B"]}).join(day.to_frame(), how="cross").with_columns(y=10)
+
+
+@pytest.mark.parametrize("extra", [0, 1, 6])
+def test_an_unfinished_week_is_forecast_and_not_summed(extra):
+    model = forecaster(model="naive", horizon=1, frequency="1w", aggregate="sum")
+    table = daily_rows(70 + extra)
+    expected = [(shop, daily_rows(71)["t"].max(), 70) for shop in "AB"]
+    assert model.fit(table).predict()[:, :3].rows() == expected
+    assert model.predict(table)[:, :3].rows() == expected
+    assert set(model.backtest(table, 2)["y_actual"]) == {70}
+
+
+@pytest.mark.parametrize(
+    ("days", "hour", "is_finished"), [(70, 18, True), (71, 18, True), (71, 14, False)]
+)
+def test_a_day_is_finished_when_its_weekday_usually_is(days, hour, is_finished):
+    """The shop is open from 8:00 to 18:00, and to 12:00 on Sundays."""
+    day = np.arange(days).repeat(100)
+    hours = np.random.default_rng(0).uniform(8, np.where(day % 7 == 6, 12, 18))
+    seconds = (3600 * (24 * (4 + day) + hours))[(day < days - 1) | (hours < hour)]
+    table = pl.DataFrame({"shop": 0, "t": pl.from_epoch(pl.Series(seconds.astype(int))), "y": 1})
+    model = forecaster(model="naive", horizon=1, frequency="1d", aggregate="sum").fit(table)
+    assert model.predict().select(pl.col("t").dt.epoch("d"), "y").row(0) == (
+        3 + days + is_finished,
+        100,
+    )
+
+
+def test_too_many_forecasts_are_refused_before_fitting():
+    with pytest.raises(pc.PlancastError, match="200,000,000 forecasts"):
+        forecaster(horizon=10_000).fit(weekly(20_000, 3))

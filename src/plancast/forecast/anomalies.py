@@ -47,10 +47,7 @@ def judged(
         order.append(inside)
     table = pl.concat(parts)[np.concatenate(order).argsort()]
 
-    actuals = panel.values.take(rows, axis=0, mode="clip")
-    actuals[rows >= panel.ends[series]] = np.nan
-    for name, values in zip(options.layout.targets, actuals.T, strict=True):
-        actual = pl.Series(f"{name}_actual", values, nan_to_null=True)
+    for name, actual in zip(options.layout.targets, panel.actuals(rows, series), strict=True):
         is_outside = (actual < table[f"{name}_min"]) | (actual > table[f"{name}_max"])
         table = table.with_columns(actual, is_outside.alias(f"{name}_anomaly"))
     return table.with_columns(

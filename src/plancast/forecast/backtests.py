@@ -12,7 +12,7 @@ from plancast.forecast.calendars import local_clock
 from plancast.forecast.catalogue import method_named
 from plancast.forecast.clock import clock_change
 from plancast.forecast.fitted import Fitted
-from plancast.forecast.limits import check_cells
+from plancast.forecast.limits import check_forecasts
 from plancast.forecast.method import Method
 from plancast.forecast.options import CUTOFF, STEPS_AHEAD, Options
 from plancast.forecast.panel import Panel
@@ -45,11 +45,10 @@ class Backtest:
                 f"The table has room for {len(ticks)} origins with a whole horizon after them, "
                 f"not {count}. Give more history, a shorter horizon or fewer origins."
             )
-        check_cells(count * panel.count * options.horizon, 4 * len(options.layout.targets))
+        check_forecasts(count * panel.count, options.gap + options.horizon, panel.values.shape[1])
         rows = panel.rows_at(ticks[-count:, None]).T
         if fitted is None or count > unseen:
-            stops = np.clip(rows[:, 0], panel.starts, panel.bounds[1:])
-            fitted = Fitted.fit(panel.between(panel.starts, stops), options)
+            fitted = Fitted.fit(panel.before(ticks[-count]), options)
         inside = (rows > panel.starts[:, None]) & (rows + options.gap < panel.ends[:, None])
         return cls(panel, fitted, np.nonzero(inside)[0], rows[inside])
 
@@ -61,8 +60,7 @@ class Backtest:
         panel, fitted = self.panel, self.fitted
         if fitted.planner and fitted.planner.binding.decision is decision:
             return self
-        stops = np.clip(panel.rows_at(fitted.end_tick), panel.starts, panel.bounds[1:])
-        seen = panel.between(panel.starts, stops)
+        seen = panel.before(fitted.end_tick)
         binding = Binding.of(decision, seen, fitted.options)
         return replace(self, fitted=trained_on_cost(fitted, seen, binding))
 
@@ -71,13 +69,8 @@ class Backtest:
         panel, options = self.panel, self.fitted.options
         steps = np.tile(options.gap + np.arange(options.horizon), len(self.origins))
         series, origins = np.repeat([self.series, self.origins], options.horizon, axis=1)
-        actuals = panel.values.take(origins + steps, axis=0, mode="clip")
-        actuals[origins + steps >= panel.ends[series]] = np.nan
         return self.fitted.forecast(panel, self.series, self.origins, method).with_columns(
-            *(
-                pl.Series(f"{name}_actual", values, nan_to_null=True)
-                for name, values in zip(options.layout.targets, actuals.T, strict=True)
-            ),
+            *panel.actuals(origins + steps, series),
             panel.times(origins - 1, series).alias(CUTOFF),
             pl.Series(STEPS_AHEAD, steps + 1),
         )

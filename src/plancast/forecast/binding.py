@@ -61,6 +61,12 @@ class Binding:
         return [name for name in self.options.layout.targets if name in forecasts]
 
     @property
+    def others(self) -> list[Field]:
+        """The forecasts that are no column, in the order of their names."""
+        forecasts = self.decision.fields("forecast")
+        return [forecasts[name] for name in sorted(forecasts.keys() - self.targets)]
+
+    @property
     def columns(self) -> list[Field]:
         """The leaves whose values come from other columns."""
         return [*self.decision.fields("known").values(), *self.decision.fields("actual").values()]

@@ -8,11 +8,13 @@ from plancast.forecast.catalogue import method_named
 from plancast.forecast.dataset import Dataset
 from plancast.forecast.method import Method
 from plancast.forecast.validation import Validation
+from plancast.forecast.windows import OriginSampler
 from plancast.training import launch
 
 _PRIORS = {"mixer": 3.0, "boosting": 2.0, "ets": 1.0, "theta": 1.0, "seasonal-naive": 0.3}
 _ON_A_CALENDAR = {"ridge": 3.0}  # it needs origins that come round in a cycle
 _LEAST_WEIGHT = 0.03
+_ENOUGH_FOR_A_NETWORK = 400  # windows: with fewer, the blend was no better for having one
 
 
 class Blend(Method):
@@ -23,7 +25,9 @@ class Blend(Method):
 
     def fit(self, data: Dataset, validation: Validation) -> None:
         """Fit every member, and weigh them on the validation period."""
-        names = _PRIORS | _ON_A_CALENDAR if (self.task.every or 1) > 1 else _PRIORS
+        names = [*_PRIORS, *(_ON_A_CALENDAR if (self.task.every or 1) > 1 else ())]
+        if not self._suits_a_network(data):
+            names.remove("mixer")
         members, errors = {name: method_named(name)(self.task) for name in names}, {}
         for name, member in members.items():
             member.once(member.fit, data, validation)
@@ -60,6 +64,15 @@ class Blend(Method):
         self.members = {name: method_named(name)(self.task) for name in self.weights}
         for name, member in self.members.items():
             member.restore(tree["members"][name])
+
+    def _suits_a_network(self, data: Dataset) -> bool:
+        """Whether there is enough for the mixer to learn from, or an option asks for it."""
+        task = self.task
+        is_asked = task.steps or task.search or task.devices
+        is_asked = is_asked or {task.device, task.precision} != {"auto"}
+        reads_columns = data.known.size or data.past.size or data.panel.values.shape[1] > 1
+        has_enough = OriginSampler(data, task).total >= _ENOUGH_FOR_A_NETWORK
+        return bool(is_asked or reads_columns or has_enough)
 
 
 def _weigh(errors: dict[str, float]) -> dict[str, float]:

@@ -116,6 +116,28 @@ def local_clock(times: pl.Series) -> np.ndarray:
     return times.dt.epoch("us").to_numpy()
 
 
+def choose_calendar(times: pl.Series, continues: np.ndarray, step: str | int | None) -> Calendar:
+    """Return the calendar that moves by `step`, or without one that of `infer_calendar`."""
+    if step is None:
+        return infer_calendar(times, continues)
+    if isinstance(step, int):
+        return Calendar("integer", step)
+    regular = [times.head(1)]
+    for _ in range(30):
+        regular.append(regular[-1].dt.offset_by(step))
+    return infer_calendar(pl.concat(regular), np.ones(30, bool))
+
+
+def check_kind_of_time(times: pl.Series, calendar: Calendar) -> None:
+    """Refuse times of another kind than those that the calendar came from."""
+    expected = calendar.times(np.zeros(1, np.int64)).dtype
+    zone = getattr(times.dtype, "time_zone", None)
+    if times.dtype.is_integer() != expected.is_integer() or zone != calendar.zone:
+        raise DataError(
+            f"{times.name!r} is of type {times.dtype}, but was {expected} at fitting. Convert it."
+        )
+
+
 def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:
     """Find the coarsest calendar that holds `times`, which ascend within each series.
 

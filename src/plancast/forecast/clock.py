@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plancast.forecast.calendars import HOUR, Calendar, local_clock
+from plancast.forecast.calendars import HOUR, Calendar
 from plancast.forecast.panel import Panel
 
 
@@ -30,8 +30,7 @@ class LocalClock:
         """Put a panel on its local clock."""
         if not clock_change(elapsed.calendar):
             return cls(elapsed, elapsed)
-        everything = np.arange(len(elapsed.values))
-        series, clock = elapsed.series_of(everything), local_clock(elapsed.times(everything))
+        series, clock = elapsed.owners, elapsed.clock()
         first_ticks = np.minimum.reduceat(clock, elapsed.starts)
         steps = (clock - first_ticks[series]) // elapsed.calendar.stride
         bounds = np.r_[0, np.cumsum(np.maximum.reduceat(steps, elapsed.starts) + 1)]

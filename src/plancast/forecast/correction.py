@@ -1,11 +1,10 @@
 """The layer that is trained on cost: it moves each accurate forecast by some expected errors."""
 
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import torch
 
 from plancast.forecast.windows import Windows
 
@@ -17,52 +16,41 @@ ACCURATE, ERROR, HAS_FLOOR, PLACE, CLUES = range(5)
 _MOST_KNOWN = 24
 
 
-class Correction(torch.nn.Module):
+class Correction(NamedTuple):
     """A linear function of the clues, in units of the error that the interval expects.
 
     Its weights are a part for all forecasts, one for each step and one for each series of a
-    decision. They start at zero, so that training starts from the accurate forecast. A clue's mean
-    over the horizon and its shape about that mean have their own slopes: a rival forecast may be
-    wrong about the level of prices, and right about the hour of their peak.
+    decision. A clue's mean over the horizon and its shape about that mean have their own slopes: a
+    rival forecast may be wrong about the level of prices, and right about the hour of their peak.
+    Levels are apart from slopes so that each gets a step size of its own.
+
+    The weights are arrays, or tensors while they are trained.
     """
 
-    def __init__(self, targets: int, members: int, horizon: int, clues: int) -> None:
-        super().__init__()
-        self.shape = [targets, members, horizon, clues]
+    level: Any
+    slopes: Any
+    step_levels: Any
+    step_slopes: Any
+    shape_slopes: Any
+    member_levels: Any
 
-        def zeros(*shape: int) -> torch.nn.Parameter:
-            return torch.nn.Parameter(torch.zeros(targets, *shape, dtype=torch.float64))
+    @classmethod
+    def neutral(cls, targets: int, members: int, horizon: int, features: int) -> "Correction":
+        """Return the correction that leaves the accurate forecast as it is."""
+        clues = features - CLUES
+        shapes = [(1, 1), (1, 1, clues), (1, horizon), (1, horizon, clues), (1, 1, clues)]
+        return cls(*(np.zeros((targets, *shape)) for shape in [*shapes, (members,)]))
 
-        # Levels are apart from slopes so that each gets a step size of its own.
-        self.level, self.slopes = zeros(1, 1), zeros(1, 1, clues)
-        self.step_levels, self.step_slopes = zeros(1, horizon), zeros(1, horizon, clues)
-        self.shape_slopes, self.member_levels = zeros(1, 1, clues), zeros(members)
-
-    @property
-    def margins(self) -> list[torch.nn.Parameter]:
-        """The few weights that move a whole horizon alike."""
-        return [self.level, self.member_levels]
-
-    @property
-    def details(self) -> list[torch.nn.Parameter]:
-        """The slopes, and the steps' own levels."""
-        return [self.slopes, self.shape_slopes, self.step_slopes, self.step_levels]
-
-    def learn_details(self, is_on: bool) -> None:
-        """Let training move the details, or only the margins."""
-        for weights in self.details:
-            weights.requires_grad_(is_on)
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
+    def moved(self, features: Any, library: Any = np) -> Any:
         """From samples × targets × series × horizon × features to the same without features."""
-        places = features[:, 0, :, 0, PLACE].long()
-        own = (self.member_levels[:, places] * (places >= 0)).transpose(0, 1)[..., None]
+        places = library.asarray(features[:, 0, :, 0, PLACE], dtype=library.int64)
+        own = (self.member_levels[:, places] * (places >= 0)).swapaxes(0, 1)
         clues = features[..., CLUES:]
-        means = clues.mean(dim=-2, keepdim=True)
-        shift = self.level + self.step_levels + own + (means * self.slopes).sum(dim=-1)
-        shift = shift + ((clues - means) * (self.shape_slopes + self.step_slopes)).sum(dim=-1)
+        means = clues.mean(-2)[..., None, :]
+        shift = self.level + self.step_levels + own[..., None] + (means * self.slopes).sum(-1)
+        shift = shift + ((clues - means) * (self.shape_slopes + self.step_slopes)).sum(-1)
         moved = features[..., ACCURATE] + features[..., ERROR] * shift
-        return torch.where(features[..., HAS_FLOOR] > 0, moved.clamp(min=0), moved)
+        return library.where(features[..., HAS_FLOOR] > 0, moved.clip(min=0), moved)
 
 
 def features_of(

@@ -1,30 +1,40 @@
 """Train a fitted forecaster on the cost of its decision, with the code that trains `Model`."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from plancast.decision import Decision, values
+from plancast.decision import Decision
 from plancast.errors import DataError
 from plancast.forecast.backtests import Backtest, origin_ticks
 from plancast.forecast.binding import Binding
+from plancast.forecast.correction_network import CorrectionNetwork
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.intervals import Intervals
+from plancast.forecast.occasions import (
+    ERRORS,
+    FORECASTS,
+    accurate_features,
+    assessable,
+    examples_of,
+)
 from plancast.forecast.options import Options
 from plancast.forecast.panel import Panel
-from plancast.forecast.planner import Occasions, Planner, accurate_features
+from plancast.forecast.planner import Planner
 from plancast.forecast.regression import regress
 from plancast.forecast.validation import Validation
-from plancast.model import fitting
+from plancast.model import Predictor, accuracy, fitting
 from plancast.model.choosing import choose
+from plancast.model.examples import Examples
 from plancast.model.options import Gradient, Surrogate
 from plancast.model.summary import Costs
 from plancast.model.task import ENOUGH_TO_HOLD_OUT, Task
+from plancast.model.wiring import Wiring
 from plancast.training import seeded
 
 _SHARE = 0.5  # of the origins, the latest, on which the cost is learned
 _FEWEST_DECISIONS, _MOST_DECISIONS, _MOST_FORECASTS = 5, 4_000, 400_000
+_BATCHES, _LEAST_BATCH = 20, 32
 _MARGIN_EPOCHS, _LUCK, _SURROGATE_RATE = 12, 0.5, 0.01
 
 
@@ -56,12 +66,8 @@ def trained_on_cost(fitted: Fitted, panel: Panel, binding: Binding) -> Fitted:
     at, facts = at.only(kept), {name: each[kept] for name, each in facts.items()}
 
     features = accurate_features(_on_a_par(twin.fitted, fitted, panel), fitted, binding, at)[1]
-    planner = Planner.untrained(binding, features.shape[-1])
-    examples = planner.examples(features, facts, at)
-    task = Task(binding.decision.fresh(settings.threads), planner.wiring, examples)
     with seeded(settings.seed, 1):
-        _train(planner, task)
-    return replace(fitted, planner=planner)
+        return replace(fitted, planner=_planner(binding, examples_of(binding, features, facts, at)))
 
 
 def _on_a_par(twin: Fitted, fitted: Fitted, panel: Panel) -> Fitted:
@@ -79,25 +85,41 @@ def _on_a_par(twin: Fitted, fitted: Fitted, panel: Panel) -> Fitted:
     return replace(twin, intervals=intervals)
 
 
-def _train(planner: Planner, task: Task) -> None:
+def _planner(binding: Binding, examples: Examples) -> Planner:
+    """Train the correction, and a linear predictor of the forecasts that are no column."""
+    decision, network = binding.decision, CorrectionNetwork(examples.schema[FORECASTS])
+    predictors = [Predictor(network, [FORECASTS], binding.targets)]
+    if binding.others:
+        predictors.append(Predictor("linear", [ERRORS], [field.name for field in binding.others]))
+    wiring = Wiring(decision, predictors)
+    accuracy.initialise(wiring.units(examples.schema))
+    task = Task(decision.fresh(binding.options.settings.threads), wiring, examples)
+    _train(network, binding.targets, task)
+    none = np.empty((0, len(binding.targets))), np.empty(0)
+    slopes, intercepts = predictors[1].layers[0] if binding.others else none
+    assert intercepts is not None
+    return Planner(binding, network.learned(), slopes, intercepts)
+
+
+def _train(network: CorrectionNetwork, targets: list[str], task: Task) -> None:
     """Learn the margins from all rows, or regress costs; then the details, if they prove of use."""
     method = replace(choose("auto", task), warm_start=True)
+    if type(method) is Gradient:  # so few weights settle in fewer, larger steps
+        method = replace(method, batch_size=max(_LEAST_BATCH, len(task.rows) // _BATCHES))
     if isinstance(method, Surrogate):
-        regress(planner.correction, planner.binding.targets, task)
+        regress(network, targets, task)
         # A surrogate's optimum is not the cost's, and long steps toward it spoil a good start.
         method = replace(method, learning_rate=_SURROGATE_RATE)
     else:
-        planner.correction.learn_details(False)
+        network.learn_details(False)
         budget = replace(method, epochs=_MARGIN_EPOCHS) if isinstance(method, Gradient) else method
-        planner.summary = fitting.fit(task, replace(budget, holdout=0))
+        fitting.fit(task, replace(budget, holdout=0))
     if len(task.rows) < ENOUGH_TO_HOLD_OUT:
         return
     restore = task.snapshot()
-    planner.correction.learn_details(True)
-    summary = fitting.fit(task, method)
-    if summary.held_out and _is_beyond_luck(summary.held_out):
-        planner.summary = summary
-    else:
+    network.learn_details(True)
+    held_out = fitting.fit(task, method).held_out
+    if not (held_out and _is_beyond_luck(held_out)):
         restore()
 
 
@@ -105,36 +127,6 @@ def _is_beyond_luck(costs: Costs) -> bool:
     """The best of many epochs always gains a little on held-out rows, and more on few of them."""
     regret = abs(costs.before - (costs.perfect or 0))
     return abs(costs.before - costs.after) > _LUCK * regret / costs.rows**0.5
-
-
-def assessable(
-    binding: Binding, backtest: Backtest, carried: Collection[str] = ()
-) -> tuple[Occasions, dict[str, np.ndarray]]:
-    """Return the decisions that have all their actuals and known data, and those by name.
-
-    What is `carried` is needed for each group's first decision alone.
-    """
-    index = binding.occasions(backtest.panel, backtest.series, backtest.origins)
-    index = index[(index >= 0).all(axis=1)]
-    at = Occasions(backtest.panel, backtest.series[index], backtest.origins[index])
-    forecasts = binding.decision.fields("forecast")
-    fields = [*(forecasts[name] for name in binding.targets), *binding.columns]
-    facts = {field.name: binding.read(field, *at) for field in fields}
-    is_whole = _is_whole(facts.values())
-    if carried:
-        groups, rows = binding.groups(at.panel)[at.series[:, 0]], np.arange(len(at.series))
-        firsts = np.full(at.panel.count, len(rows))
-        np.minimum.at(firsts, groups[is_whole], rows[is_whole])
-        for name in carried:
-            facts[name] = facts[name][np.minimum(firsts[groups], rows)]
-        is_whole = _is_whole(facts.values()) & (rows >= firsts[groups])
-    facts = {name: each[is_whole] for name, each in facts.items()}
-    values.require_in_domain(facts, fields, "the table")
-    return at.only(is_whole), facts
-
-
-def _is_whole(facts: Collection[np.ndarray]) -> np.ndarray:
-    return np.isfinite(np.hstack(list(facts))).all(axis=1)
 
 
 def _require_early_values(panel: Panel, tick: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from plancast.errors import DataError
-from plancast.forecast.calendars import DAY, YEAR, local_clock
+from plancast.forecast.calendars import DAY, YEAR
 from plancast.forecast.encoders import Encoder, is_empty
 from plancast.forecast.limits import check_cells
 from plancast.forecast.panel import Panel
@@ -190,9 +190,7 @@ def _rows_before(panel: Panel, cuts: np.ndarray) -> np.ndarray:
 
 
 def _clock(panel: Panel) -> np.ndarray | int:
-    if panel.calendar.unit == "integer":
-        return 0
-    return local_clock(panel.times(np.arange(len(panel.values))))
+    return 0 if panel.calendar.unit == "integer" else panel.clock()
 
 
 def _first_values(panel: Panel, column: pl.Series) -> pl.Series:
@@ -203,7 +201,7 @@ def _first_values(panel: Panel, column: pl.Series) -> pl.Series:
 
 
 def _first_changing_series(panel: Panel, column: pl.Series) -> int | None:
-    series = np.repeat(np.arange(panel.count), np.diff(panel.bounds))
+    series = panel.owners
     changes = (
         (column != _first_values(panel, column).gather(series)) & ~is_empty(column)
     ).arg_true()

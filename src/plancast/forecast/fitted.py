@@ -13,6 +13,7 @@ from plancast.forecast.catalogue import method_named
 from plancast.forecast.clock import LocalClock, clock_change
 from plancast.forecast.dataset import Dataset, Schema
 from plancast.forecast.intervals import Intervals
+from plancast.forecast.limits import check_cells, check_forecasts
 from plancast.forecast.method import Method, Task
 from plancast.forecast.options import Options, with_tuples
 from plancast.forecast.panel import Panel
@@ -60,6 +61,7 @@ class Fitted:
                 raise DataError(f"The target {name!r} has no values to learn from. Give some.")
         method_class = method_named(options.model)
         lead = int(options.gap + options.horizon + clock_change(panel.calendar))
+        check_forecasts(panel.count, lead, panel.values.shape[1])  # or it could never predict
         seasons = choose_seasons(panel, options.seasons)
         window = (
             options.window or method_class.default_window or choose_window(panel, seasons, lead)
@@ -105,6 +107,7 @@ class Fitted:
         Another `method` may stand in for the fitted one, for comparison. Its forecasts are not
         corrected for cost.
         """
+        check_forecasts(len(origins), self.task.lead, panel.values.shape[1])
         at, source = self.place(panel, series, origins), method or self.method
         bands = np.empty((3, len(origins), self.task.lead, len(panel.layout.targets)))
         parts, shared = source.parts(at.data, at.origins), (source, self.intervals, at)
@@ -200,4 +203,5 @@ def _bands(shared: tuple[Method, Intervals, Placed], part: slice) -> np.ndarray:
 def _on_local_clock(panel: Panel, furthest: np.ndarray, task: Task) -> LocalClock:
     """Give each series room for a forecast from its `furthest` origin."""
     stops = furthest + task.lead + clock_change(panel.calendar)
+    check_cells((stops - panel.starts).sum(dtype=float), panel.width)
     return LocalClock.of(panel.between(panel.starts, stops))

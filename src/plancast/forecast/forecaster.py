@@ -1,8 +1,6 @@
 """`Forecaster`: tables in, tables out."""
 
-import io
 import os
-from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,11 +12,12 @@ from plancast.errors import ModelError
 from plancast.forecast import updating
 from plancast.forecast.backtests import Backtest
 from plancast.forecast.fitted import Fitted
-from plancast.forecast.future import continued, next_origins, with_future
+from plancast.forecast.future import next_origins, panel_to_continue, panel_to_test
 from plancast.forecast.layout import Layout, Names, as_names, require_columns
 from plancast.forecast.limits import check_count
 from plancast.forecast.method import Settings
 from plancast.forecast.options import Options, as_devices
+from plancast.forecast.packing import packed, unpacked
 from plancast.forecast.panel import Panel
 from plancast.forecast.runs import Checkpoint, training_run
 from plancast.tables.frames import like, to_polars
@@ -53,14 +52,14 @@ class Forecaster:
         Columns that are fixed for each series. They are also found without being named.
     model
         "auto" blends the "mixer" network, "boosting", "ets" and "theta" by validation error.
-        There are also "lstm", "seasonal-naive" and "naive".
+        There are also "ridge", "lstm", "seasonal-naive" and "naive".
     level
         The share of outcomes that `<target>_min` and `<target>_max` should enclose.
     timezone
         The zone of times that carry none, or the zone whose clock the series follow.
     aggregate
         How to merge rows of one series and time, such as "sum" or "mean". By default, refuse.
-        With "sum", a step without rows is 0, as for transactions.
+        With "sum", a step without rows is 0, and an unfinished last one is unknown.
     frequency
         Round times down to this, such as "1h" or "1d", instead of inferring it.
     gap
@@ -241,7 +240,7 @@ class Forecaster:
             each target, `<target>`, `<target>_min` and `<target>_max`.
         """
         forecasts = self.fitted.forecast(*self._next(history, future))
-        return like(forecasts, self._example() if history is None else history)
+        return self._like(forecasts, history)
 
     def plan(self, history: Any = None, future: Any = None, *, known: Any = None) -> Any:
         """Make the next decisions: the table of `predict`, with a column for each policy.
@@ -255,7 +254,7 @@ class Forecaster:
             decisions, or one for each in the order of the series.
         """
         plans = self.fitted.plan(*self._next(history, future), known)
-        return like(plans, self._example() if history is None else history)
+        return self._like(plans, history)
 
     def backtest(
         self,
@@ -344,17 +343,10 @@ class Forecaster:
         """Draw the first `series` of a result of `predict` (the default) or of `backtest`."""
         from plancast.forecast.plots import draw
 
-        check_count("series", series, 1)
-        layout = self.options.layout
         forecasts = to_polars(self.predict(history) if forecasts is None else forecasts)
-        bounds = [f"{name}_{side}" for name in layout.targets for side in ("min", "max")]
-        require_columns(forecasts, layout.names + bounds, "forecasts")
         past = self._history if history is None else to_polars(history)
         calendar = self._fitted.calendar if self._fitted else None
-        past = (
-            Panel.from_table(past, layout, calendar).to_table() if len(past) else forecasts.clear()
-        )
-        return draw(forecasts, past, layout, max(4 * self.options.horizon, 48), series)
+        return draw(forecasts, past, self.options, calendar, series)
 
     def describe(self) -> dict[str, Any]:
         """Return what was inferred and chosen: frequency, seasons, window, columns and model."""
@@ -366,11 +358,10 @@ class Forecaster:
 
     def to_tree(self) -> storage.Tree:
         """Return what `save` writes."""
-        self._history.write_parquet(history := io.BytesIO())
         return {
             "fitted": self.fitted.to_tree(),
             "options": self.options.to_tree(),
-            "history": np.frombuffer(history.getvalue(), np.uint8),
+            "history": packed(self._history),
             "library": self._library,
         }
 
@@ -380,7 +371,7 @@ class Forecaster:
         forecaster = cls.__new__(cls)
         forecaster.options = Options.from_tree(tree["options"])
         forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options, decision)
-        forecaster._history = pl.read_parquet(io.BytesIO(tree["history"].tobytes()))
+        forecaster._history = unpacked(tree["history"])
         forecaster._library = tree["library"]
         return forecaster
 
@@ -391,14 +382,9 @@ class Forecaster:
 
     def _next(self, history: Any, future: Any) -> tuple[Panel, np.ndarray, np.ndarray]:
         """Return the panel to continue, its series, and their origins."""
-        fitted = self.fitted
         table = self._history if history is None else to_polars(history)
-        require_columns(table, fitted.columns, "history")
-        table = self.options.layout.tidy(table).select(fitted.columns)
-        if future is not None:
-            table = with_future(table, to_polars(future), fitted)
-        panel = Panel.from_table(table, self.options.layout, fitted.calendar)
-        return panel, np.arange(panel.count), next_origins(panel, fitted)
+        panel = panel_to_continue(table, None if future is None else to_polars(future), self.fitted)
+        return panel, np.arange(panel.count), next_origins(panel, self.fitted)
 
     def _backtest(
         self,
@@ -409,25 +395,16 @@ class Forecaster:
     ) -> Backtest:
         if origins is not None:
             check_count("origins", origins, 1)
-        table, fitted, layout = to_polars(table), self._fitted, self.options.layout
-        if fitted is None:
-            panel = self._panel(table)
-        else:
-            require_columns(table, fitted.columns)
-            panel = Panel.from_table(table, layout, fitted.calendar)
-            if panel.first_ticks.min() >= fitted.end_tick:  # later rows alone: supply their past
-                table = continued(self._history, table, layout)
-                panel = Panel.from_table(table, layout, fitted.calendar)
+        table, fitted = to_polars(table), self._fitted
+        panel = panel_to_test(table, self._history, fitted) if fitted else self._panel(table)
         decision = decision or self.decision
         start = checkpoint and fitted and [fitted.end_tick, fitted.method.to_tree()]
         with training_run(panel, self.options, decision, checkpoint, origins, start):
             backtest = Backtest.prepare(panel, self.options, fitted, origins)
             return backtest.trained_for(decision) if decision else backtest
 
-    def _example(self) -> Any:
-        """Return an empty table of the kind that `fit` was given, if its library is here."""
-        if self._library == "pandas" and find_spec("pandas"):
-            return import_module("pandas").DataFrame()
-        if self._library == "pyarrow" and find_spec("pyarrow"):
-            return import_module("pyarrow").table({})
-        return None
+    def _like(self, result: pl.DataFrame, history: Any) -> Any:
+        """Return the kind of table that `history` is, or else the kind that `fit` was given."""
+        if history is None and self._library in ("pandas", "pyarrow") and find_spec(self._library):
+            return result.to_pandas() if self._library == "pandas" else result.to_arrow()
+        return like(result, history)

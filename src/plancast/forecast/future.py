@@ -14,7 +14,7 @@ _LATER = "\0later"  # a working column
 
 def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Add the rows of `later` that follow their series' last target, in place of any there."""
-    history, later = layout.tidy(history), layout.tidy(later)
+    history, later = layout.tidy(history), layout.tidy(later, is_history=True)
     place = [*layout.by, layout.time]
     try:
         zones = {
@@ -36,6 +36,26 @@ def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.
     later = table.filter(pl.col(_LATER) & follows)
     history = table.head(history.height).join(later, on=place, how="anti", nulls_equal=True)
     return pl.concat([history, later]).drop(_LATER)
+
+
+def panel_to_continue(history: pl.DataFrame, future: pl.DataFrame | None, fitted: Fitted) -> Panel:
+    """Lay out the series to forecast, with what is known ahead."""
+    layout = fitted.options.layout
+    require_columns(history, fitted.columns, "history")
+    table = layout.tidy(history, is_history=True).select(fitted.columns)
+    if future is not None:
+        table = with_future(table, future, fitted)
+    return Panel.from_table(table, layout, fitted.calendar)
+
+
+def panel_to_test(table: pl.DataFrame, kept: pl.DataFrame, fitted: Fitted) -> Panel:
+    """Lay out a table to backtest on. If it has later rows alone, the `kept` ones are its past."""
+    layout = fitted.options.layout
+    require_columns(table, fitted.columns)
+    panel = Panel.from_table(table, layout, fitted.calendar)
+    if panel.first_ticks.min() < fitted.end_tick:
+        return panel
+    return Panel.from_table(continued(kept, table, layout), layout, fitted.calendar)
 
 
 def with_future(history: pl.DataFrame, future: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:

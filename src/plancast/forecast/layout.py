@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from plancast.errors import DataError, ModelError
+from plancast.forecast.unfinished import is_unfinished
 from plancast.tables.numbers import parse_numbers
 from plancast.tables.times import parse_times
 
@@ -58,8 +59,11 @@ class Layout:
         """The key, time and target columns."""
         return [*self.by, self.time, *self.targets]
 
-    def tidy(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Return `table` with float targets, and times that are parsed, zoned and rounded."""
+    def tidy(self, table: pl.DataFrame, *, is_history: bool = False) -> pl.DataFrame:
+        """Return `table` with float targets, and times that are parsed, zoned and rounded.
+
+        A history may stop at any moment. If that is inside a period to sum, it is left unknown.
+        """
         require_columns(table, self.names)
         if table.is_empty():
             raise DataError("The table has no rows. Give it some.")
@@ -72,7 +76,10 @@ class Layout:
         if self.timezone and isinstance(table.schema[self.time], pl.Datetime):
             table = table.with_columns(self._zoned(table, self.timezone))
         if self.frequency is not None:
-            table = table.with_columns(self._rounded(table[self.time]))
+            times = table[self.time]
+            table = table.with_columns(self._rounded(times))
+            if is_history and self.aggregate == "sum":
+                table = self._without_unfinished(table, times, self.frequency)
         return _without_imputed(table, self.targets)
 
     def _zoned(self, table: pl.DataFrame, zone: str) -> pl.Series:
@@ -98,6 +105,18 @@ class Layout:
                 "If the times ignore clock changes, leave timezone= out."
             )
         return zoned
+
+    def _without_unfinished(
+        self, table: pl.DataFrame, times: pl.Series, step: str | int
+    ) -> pl.DataFrame:
+        is_given = table.select(pl.any_horizontal(pl.col(self.targets).is_not_null())).to_series()
+        periods = table[self.time].filter(is_given)
+        if not is_unfinished(times.filter(is_given), periods, step):
+            return table
+        is_earlier = table[self.time] < periods.top_k(1)
+        return table.with_columns(
+            pl.when(is_earlier).then(name).alias(name) for name in self.targets
+        )
 
     def _rounded(self, times: pl.Series) -> pl.Series:
         step = self.frequency

@@ -3,6 +3,7 @@
 from plancast.errors import DataError, ModelError
 
 MAX_CELLS = 500_000_000  # steps of all series, gaps included, × columns
+MAX_FORECASTS = 125_000_000  # of one call: origins × steps, gap included, × targets
 MAX_WINDOW = 20_000
 MAX_HORIZON = 10_000  # gap included
 
@@ -11,9 +12,18 @@ def check_cells(steps: float, columns: int) -> None:
     """Refuse a panel that is too large, before it is allocated."""
     if steps * columns > MAX_CELLS:
         raise DataError(
-            f"With absent rows counted, the table has {steps:,.0f} steps × {columns} columns, and "
-            f"the limit is {MAX_CELLS:,} cells. Look for a mistyped time, drop columns or old "
-            "rows, or give a coarser frequency=."
+            f"With absent rows and the horizon counted, the table has {steps:,.0f} steps × "
+            f"{columns} columns, and the limit is {MAX_CELLS:,} cells. Look for a mistyped time, "
+            "drop columns or old rows, or give a coarser frequency=."
+        )
+
+
+def check_forecasts(origins: int, steps: int, targets: int) -> None:
+    """Refuse a result that is too large, before it is allocated."""
+    if (count := origins * steps * targets) > MAX_FORECASTS:
+        raise DataError(
+            f"This needs {count:,} forecasts, and the limit is {MAX_FORECASTS:,}. Give a shorter "
+            "horizon, or fewer series or origins at a time."
         )
 
 

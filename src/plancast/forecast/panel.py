@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from plancast.errors import DataError
-from plancast.forecast.calendars import Calendar, infer_calendar
+from plancast.forecast.calendars import Calendar, check_kind_of_time, choose_calendar, local_clock
 from plancast.forecast.layout import Layout
 from plancast.forecast.limits import check_cells
-
-_SERIES = "\0series"  # a working column, named so as to meet none of the user's
+from plancast.forecast.ordering import SERIES, sorted_by_series, without_repeats
 
 
 @dataclass(frozen=True)
@@ -60,12 +59,12 @@ class Panel:
         Where rows are summed, a step without any is 0, unless `keep_gaps`.
         """
         check_cells(table.height, table.width)
-        keys, table = _sorted_by_series(layout.tidy(table), layout)
-        table = _without_repeats(table, layout)
-        series, times = table[_SERIES].to_numpy(), table[layout.time]
+        keys, table = sorted_by_series(layout.tidy(table, is_history=True), layout)
+        table = without_repeats(table, layout)
+        series, times = table[SERIES].to_numpy(), table[layout.time]
         continues = series[1:] == series[:-1]
-        calendar = calendar or _choose_calendar(times, continues, layout.frequency)
-        _check_kind_of_time(times, calendar)
+        calendar = calendar or choose_calendar(times, continues, layout.frequency)
+        check_kind_of_time(times, calendar)
 
         ticks = calendar.ticks(times)
         first_rows = np.flatnonzero(np.r_[True, ~continues])
@@ -81,7 +80,7 @@ class Panel:
         sources = np.full(bounds[-1], -1)
         sources[bounds[series] + steps] = np.arange(table.height)
 
-        others = table.drop(_SERIES, *layout.names)
+        others = table.drop(SERIES, *layout.names)
         packed = cls(
             layout,
             calendar,
@@ -101,9 +100,19 @@ class Panel:
         return len(self.first_ticks)
 
     @property
+    def width(self) -> int:
+        """The number of targets and other columns."""
+        return self.values.shape[1] + len(self.columns)
+
+    @property
     def starts(self) -> np.ndarray:
         """Each series' first row."""
         return self.bounds[:-1]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """Each row's series."""
+        return np.repeat(np.arange(self.count), np.diff(self.bounds))
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -134,10 +143,21 @@ class Panel:
         """Return the time of each row; see `ticks`."""
         return self.calendar.times(self.ticks(rows, series)).alias(self.layout.time)
 
+    def clock(self) -> np.ndarray:
+        """Return what the local clock reads at each row, in microseconds since 1970."""
+        return local_clock(self.times(np.arange(len(self.values)), self.owners))
+
     def labels(self, rows: np.ndarray) -> pl.DataFrame:
         """Return the `by` and `time` columns of `rows`."""
         series = self.series_of(rows)
         return pl.DataFrame([*(key.gather(series) for key in self.keys), self.times(rows, series)])
+
+    def actuals(self, rows: np.ndarray, series: np.ndarray) -> list[pl.Series]:
+        """Return a column `<target>_actual` for each target, empty past the end of the series."""
+        values = self.values.take(rows, axis=0, mode="clip")
+        values[rows >= self.ends[series]] = np.nan
+        targets = zip(self.layout.targets, values.T, strict=True)
+        return [pl.Series(f"{name}_actual", each, nan_to_null=True) for name, each in targets]
 
     def name(self, series: int) -> str:
         """Return a series' name for a message, such as `the series shop='A'`."""
@@ -161,6 +181,10 @@ class Panel:
         first_ticks = self.ticks(starts, np.arange(self.count))
         return replace(self, first_ticks=first_ticks, bounds=bounds).gather(rows)
 
+    def before(self, tick: int) -> "Panel":
+        """Cut each series off at a tick."""
+        return self.between(self.starts, np.clip(self.rows_at(tick), self.starts, self.bounds[1:]))
+
     def gather(self, rows: np.ndarray) -> "Panel":
         """Return the panel with the contents of `rows` as its own. Row -1 is an absent row."""
         absent = rows < 0
@@ -173,43 +197,6 @@ class Panel:
         return replace(self, values=values, columns=columns, present=self.present[rows] & ~absent)
 
 
-def _sorted_by_series(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the keys, and the table in order with each row's series number."""
-    if layout.by:
-        keys = table.select(layout.by).unique().sort(layout.by)
-        numbered = keys.with_row_index(_SERIES)
-        table = table.join(numbered, on=layout.by, nulls_equal=True, maintain_order="left")
-    else:
-        keys, table = pl.DataFrame(), table.with_columns(pl.lit(0, pl.UInt32).alias(_SERIES))
-    return keys, table.sort(_SERIES, layout.time, maintain_order=True)
-
-
-def _without_repeats(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Merge, or refuse, the rows of a sorted table that share a series and a time."""
-    place = [_SERIES, layout.time]
-    same = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in place)
-    repeats = table.filter(same)
-    if repeats.is_empty():
-        return table
-    if layout.aggregate is None:
-        row = repeats.row(0, named=True)
-        where = ", ".join(f"{name}={row[name]}" for name in (*layout.by, layout.time))
-        cure = 'Give aggregate="sum" or "mean" to merge them, or add to by= what tells them apart.'
-        if table.schema[layout.time] == pl.Datetime(time_zone=None):
-            cure += ' If the clock went back then, give the zone, as in timezone="Europe/Paris".'
-        raise DataError(f"Two rows have {where}. {cure}")
-
-    def merged(name: str) -> pl.Expr:
-        column = pl.col(name).drop_nulls()
-        if name in layout.targets:  # the sum of no values is unknown, not 0
-            return pl.when(column.len() > 0).then(getattr(column, str(layout.aggregate))())
-        is_measure = table.schema[name].is_numeric() and name not in layout.by
-        return column.mean() if is_measure else column.last()
-
-    others = [merged(name).alias(name) for name in table.columns if name not in place]
-    return table.group_by(place, maintain_order=True).agg(others)
-
-
 def _with_zeros(panel: Panel) -> Panel:
     """Fill absent rows with 0, from each series' start to the last target of the whole table.
 
@@ -217,7 +204,7 @@ def _with_zeros(panel: Panel) -> Panel:
     """
     ends = panel.rows_at(panel.end_tick - panel.calendar.stride + 1)
     stops = np.maximum(ends, panel.bounds[1:])
-    check_cells((stops - panel.starts).sum(dtype=float), len(panel.columns) + 1)
+    check_cells((stops - panel.starts).sum(dtype=float), panel.width)
     longer = panel.between(panel.starts, stops)
     rows = np.arange(len(longer.values))
     is_past = rows < np.repeat(ends + longer.starts - panel.starts, np.diff(longer.bounds))
@@ -225,23 +212,3 @@ def _with_zeros(panel: Panel) -> Panel:
     filled = longer.gather(np.maximum.accumulate(np.where(is_zero, 0, rows)))
     filled.values[is_zero] = 0
     return filled
-
-
-def _choose_calendar(times: pl.Series, continues: np.ndarray, step: str | int | None) -> Calendar:
-    if step is None:
-        return infer_calendar(times, continues)
-    if isinstance(step, int):
-        return Calendar("integer", step)
-    regular = [times.head(1)]
-    for _ in range(30):
-        regular.append(regular[-1].dt.offset_by(step))
-    return infer_calendar(pl.concat(regular), np.ones(30, bool))
-
-
-def _check_kind_of_time(times: pl.Series, calendar: Calendar) -> None:
-    expected = calendar.times(np.zeros(1, np.int64)).dtype
-    zone = getattr(times.dtype, "time_zone", None)
-    if times.dtype.is_integer() != expected.is_integer() or zone != calendar.zone:
-        raise DataError(
-            f"{times.name!r} is of type {times.dtype}, but was {expected} at fitting. Convert it."
-        )

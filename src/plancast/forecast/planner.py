@@ -1,79 +1,40 @@
 """What training on cost adds to a forecaster: from accurate forecasts to plans."""
 
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-import torch
 
 from plancast.decision import Decision, values
-from plancast.decision.fields import Field
+from plancast.decision.fields import Field, spans
 from plancast.errors import DataError, ModelError
 from plancast.forecast.binding import Binding
-from plancast.forecast.correction import CLUES, ERROR, Correction, features_of
+from plancast.forecast.correction import Correction, features_of
+from plancast.forecast.occasions import FORECASTS, Occasions, accurate_features, examples_of
 from plancast.forecast.options import Options
 from plancast.forecast.panel import Panel
-from plancast.model import Predictor, accuracy, saving
-from plancast.model.examples import Examples
-from plancast.model.networks import ForecastNetwork
-from plancast.model.summary import Summary
-from plancast.model.task import naming_samples
-from plancast.model.wiring import Wiring
+from plancast.model.examples import Examples, naming_samples
 from plancast.storage import Tree
 
 if TYPE_CHECKING:
     from plancast.forecast.fitted import Fitted, Placed
 
 
-class Occasions(NamedTuple):
-    """When decisions are made: decisions × members of series, and of their origins."""
-
-    panel: Panel
-    series: np.ndarray
-    origins: np.ndarray
-
-    def only(self, chosen: np.ndarray) -> "Occasions":
-        return Occasions(self.panel, self.series[chosen], self.origins[chosen])
-
-    def flat(self) -> tuple[Panel, np.ndarray, np.ndarray]:
-        return self.panel, self.series.ravel(), self.origins.ravel()
-
-    def labels(self, binding: Binding) -> pl.DataFrame:
-        """Return each decision's group, and the first time that it covers."""
-        series, rows = self.series[:, 0], self.origins[:, 0] + binding.options.gap
-        keys = self.panel.keys.get_columns()[: binding.depth]
-        return pl.DataFrame([*(key.gather(series) for key in keys), self.panel.times(rows, series)])
-
-
-@dataclass
+@dataclass(frozen=True)
 class Planner:
-    """A decision, and the predictors that were trained on its cost.
+    """A decision, and the weights that were trained on its cost.
 
-    The first predictor is the `Correction`. A second gives the forecasts that are no column.
+    Attributes
+    ----------
+    slopes, intercepts
+        From the targets' expected errors to the entries of `binding.others`.
     """
 
     binding: Binding
-    wiring: Wiring
-    summary: Summary | None = None
-
-    @classmethod
-    def untrained(cls, binding: Binding, features: int) -> "Planner":
-        """Start from the accurate forecasts, for a decision whose forecasts have `features`."""
-        decision, targets = binding.decision, binding.targets
-        shape = len(targets), len(binding.members), binding.options.horizon, features - CLUES
-        predictors = [Predictor(Correction(*shape), ["forecasts"], targets)]
-        if others := [name for name in decision.fields("forecast") if name not in targets]:
-            predictors.append(Predictor("linear", ["errors"], others))
-        planner = cls(binding, Wiring(decision, predictors))
-        accuracy.initialise(planner.wiring.units(planner._schema))
-        return planner
-
-    @property
-    def correction(self) -> Correction:
-        network = self.wiring.predictors[0].network
-        assert isinstance(network, Correction)
-        return network
+    correction: Correction
+    slopes: np.ndarray
+    intercepts: np.ndarray
 
     def corrected(
         self, forecasts: pl.DataFrame, places: np.ndarray, fitted: "Fitted", at: "Placed"
@@ -83,34 +44,21 @@ class Planner:
             return forecasts
         names, fields = self.binding.targets, self.binding.decision.fields("forecast")
         features = features_of(forecasts, names, places, fitted, at)
-        with torch.no_grad():
-            moved = self.correction(torch.from_numpy(features[:, :, None])).numpy()
+        moved = self.correction.moved(features[:, :, None])
         return forecasts.with_columns(
             pl.Series(name, each.clip(fields[name].lower.min(), fields[name].upper.max()).ravel())
             for name, each in zip(names, moved.swapaxes(0, 1), strict=True)
         )
 
-    def examples(self, features: np.ndarray, facts: dict[str, Any], at: Occasions) -> Examples:
-        """Return one sample a decision, from `features_of` its members and its `facts`."""
-        count, known = len(at.series), self.binding.decision.fields("known")
-        features = features.reshape(*at.series.shape, *features.shape[1:]).swapaxes(1, 2)
-        inputs = [features.reshape(count, -1), features[..., ERROR].mean(axis=(2, 3))]
-        labels = at.labels(self.binding)
-        return Examples(
-            self._schema,
-            np.hstack(inputs),
-            known={name: each for name, each in facts.items() if name in known},
-            key=labels.columns,
-            keys=labels.rows(),
-            actuals={name: each for name, each in facts.items() if name not in known},
-        )
-
     def forecasts(self, examples: Examples) -> dict[str, np.ndarray]:
         """Return all the forecasts that the decision reads, by name and within their domains."""
-        entries = ForecastNetwork(self.wiring.units(self._schema)).predict(examples.features)
-        return {
-            f.name: f.project(entries[:, self.wiring.spans[f.name]]) for f in self.wiring.fields
-        }
+        binding, count = self.binding, len(examples)
+        features, errors = np.hsplit(examples.features, [-len(binding.targets)])
+        moved = self.correction.moved(features.reshape(count, *examples.schema[FORECASTS]))
+        entries = np.hstack([moved.reshape(count, -1), errors @ self.slopes.T + self.intercepts])
+        fields = binding.decision.fields("forecast")
+        places = spans([*(fields[name] for name in binding.targets), *binding.others])
+        return {name: field.project(entries[:, places[name]]) for name, field in fields.items()}
 
     def plan(
         self, fitted: "Fitted", panel: Panel, series: np.ndarray, origins: np.ndarray, known: Any
@@ -121,7 +69,7 @@ class Planner:
         _require_whole(index, binding, panel, series)
         at = Occasions(panel, series[index], origins[index])
         table, features = accurate_features(fitted, fitted, binding, at)
-        examples = self.examples(features, self._known(at, known), at)
+        examples = examples_of(binding, features, self._known(at, known), at)
         forecasts = self.forecasts(examples)
         with naming_samples(examples, np.arange(len(examples))):
             plans = decision.plan(forecasts, known=examples.known)
@@ -153,9 +101,9 @@ class Planner:
             "decision": binding.decision.to_tree(),
             "needs_decision": binding.decision.function is not None,
             "binding": [binding.depth, binding.members, binding.fixed],
-            "shape": self.correction.shape,
-            "predictors": saving.predictors_to_tree(self.wiring),
-            "summary": self.summary and asdict(self.summary),
+            "sizes": _sizes(binding.decision),
+            "correction": self.correction,
+            "others": [self.slopes, self.intercepts],
         }
 
     @classmethod
@@ -167,16 +115,13 @@ class Planner:
                 "Build the decision again and pass it: pc.load(path, decision=...)."
             )
         decision = decision or Decision.from_tree(tree["decision"])
-        forecasts, network = decision.fields("forecast"), Correction(*tree["shape"])
-        predictors = saving.predictors_from_tree(tree["predictors"], forecasts, network)
-        summary = tree["summary"] and Summary.from_tree(tree["summary"])
         binding = Binding(decision, options, *tree["binding"])
-        return cls(binding, Wiring(decision, predictors), summary)
-
-    @property
-    def _schema(self) -> dict[str, tuple[int, ...]]:
-        *grid, clues = self.correction.shape
-        return {"forecasts": (*grid, CLUES + clues), "errors": (grid[0],)}
+        if _sizes(decision) != tree["sizes"]:
+            raise ModelError(
+                f"This forecaster was trained for forecasts of the sizes {tree['sizes']}, but the "
+                f"decision has {_sizes(decision)}. Pass the decision that it was trained for."
+            )
+        return cls(binding, Correction(*tree["correction"]), *tree["others"])
 
     def _known(self, at: Occasions, given: Any) -> dict[str, np.ndarray]:
         """Read the plan's known data from `given`, or else from the columns."""
@@ -198,13 +143,8 @@ class Planner:
         return known
 
 
-def accurate_features(
-    source: "Fitted", fitted: "Fitted", binding: Binding, at: Occasions
-) -> tuple[pl.DataFrame, np.ndarray]:
-    """Return the accurate forecasts of `source`, and their features as `fitted` reads them."""
-    table = source.forecast(*at.flat(), source.method)
-    places = np.tile(np.arange(len(binding.members)), len(at.series))
-    return table, features_of(table, binding.targets, places, fitted, fitted.place(*at.flat()))
+def _sizes(decision: Decision) -> dict[str, int]:
+    return {name: field.size for name, field in decision.fields("forecast").items()}
 
 
 def _require_whole(index: np.ndarray, binding: Binding, panel: Panel, series: np.ndarray) -> None:

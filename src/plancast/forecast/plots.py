@@ -4,14 +4,30 @@ import polars as pl
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from plancast.forecast.layout import Layout
-from plancast.forecast.options import CUTOFF
+from plancast.forecast.calendars import Calendar
+from plancast.forecast.layout import require_columns
+from plancast.forecast.limits import check_count
+from plancast.forecast.options import CUTOFF, Options
+from plancast.forecast.panel import Panel
 
 
 def draw(
-    forecasts: pl.DataFrame, history: pl.DataFrame, layout: Layout, context: int, count: int
+    forecasts: pl.DataFrame,
+    history: pl.DataFrame,
+    options: Options,
+    calendar: Calendar | None,
+    count: int,
 ) -> Figure:
-    """Draw the first `count` series down and the targets across, with `context` earlier steps."""
+    """Draw the first `count` series down and the targets across."""
+    check_count("series", count, 1)
+    layout, context = options.layout, max(4 * options.horizon, 48)
+    bounds = [f"{name}_{side}" for name in layout.targets for side in ("min", "max")]
+    require_columns(forecasts, layout.names + bounds, "forecasts")
+    history = (
+        Panel.from_table(history, layout, calendar).to_table()
+        if len(history)
+        else forecasts.clear()
+    )
     groups = forecasts.partition_by(layout.by)[:count] if layout.by else [forecasts]
     figure = Figure((8 * len(layout.targets), 0.6 + 2.2 * len(groups)), layout="constrained")
     grid = figure.subplots(len(groups), len(layout.targets), squeeze=False)
@@ -26,8 +42,8 @@ def draw(
             axes.plot(past[layout.time].to_list(), past[target], color="0.25", label="actual")
             for path in paths:
                 times = path[layout.time].to_list()
-                bounds = path[f"{target}_min"], path[f"{target}_max"]
-                axes.fill_between(times, *bounds, color="C0", alpha=0.2, label="interval")
+                band = path[f"{target}_min"], path[f"{target}_max"]
+                axes.fill_between(times, *band, color="C0", alpha=0.2, label="interval")
                 axes.plot(times, path[target], ".-", color="C0", markersize=3, label="forecast")
                 if f"{target}_actual" in path.columns:
                     axes.plot(times, path[f"{target}_actual"], color="0.25")

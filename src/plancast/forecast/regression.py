@@ -9,17 +9,19 @@ import numpy as np
 import torch
 
 from plancast import losses
-from plancast.forecast.correction import ACCURATE, ERROR, Correction
-from plancast.model.task import Task, naming_samples
+from plancast.forecast.correction import ACCURATE, ERROR
+from plancast.forecast.correction_network import CorrectionNetwork
+from plancast.model.examples import naming_samples
+from plancast.model.task import Task
 
 _FOLDS, _ITERATIONS = 4, 40
 _USUAL_MARGIN, _USUAL_DETAIL = 0.3, 0.05  # the weights' prior spreads, in expected errors
 
 
-def regress(correction: Correction, targets: list[str], task: Task) -> None:
+def regress(correction: CorrectionNetwork, targets: list[str], task: Task) -> None:
     """Fit `correction` from zero, and keep the fit if it plans better on rows that it left out."""
     rows, untrained = task.rows, task.snapshot()
-    features = task.features[:, : -len(targets)].reshape(len(rows), *correction.shape[:3], -1)
+    features = task.features[:, : -len(targets)].reshape(len(rows), *correction.shape)
     actuals = np.hstack([task.examples.actuals[name] for name in targets])
     accurate, errors = (features[..., part].flatten(1) for part in (ACCURATE, ERROR))
     directions = _directions(task, targets, accurate, errors.mean(dim=0))

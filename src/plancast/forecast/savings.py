@@ -15,11 +15,10 @@ from plancast.errors import DataError
 from plancast.forecast.backtests import Backtest
 from plancast.forecast.carrying import Values, next_state
 from plancast.forecast.catalogue import method_named
-from plancast.forecast.cost_training import assessable
+from plancast.forecast.occasions import Occasions, accurate_features, assessable, examples_of
 from plancast.forecast.options import Options
-from plancast.forecast.planner import Occasions, Planner, accurate_features
-from plancast.model.examples import Examples
-from plancast.model.task import naming_samples
+from plancast.forecast.planner import Planner
+from plancast.model.examples import Examples, naming_samples
 from plancast.tables.frames import like, to_polars
 
 NAIVE, ACCURATE, TRAINED, PERFECT = KINDS = "naive", "accuracy-trained", "cost-trained", "perfect"
@@ -148,7 +147,7 @@ def savings_of(backtest: Backtest, rules: dict[str, Any], table: Any) -> Savings
             "Fill the table's gaps, or give more origins."
         )
     accurate, features = accurate_features(fitted, fitted, binding, at)
-    examples = planner.examples(features, facts, at)
+    examples = examples_of(binding, features, facts, at)
     naive = fitted.forecast(*at.flat(), method_named("seasonal-naive")(fitted.task))
 
     # A forecast that is no column has no rival, so the others borrow the learned one.

@@ -1,6 +1,5 @@
 """The study: an LSTM for each series and imputation method, scored on held-out steps."""
 
-import io
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -25,6 +24,7 @@ from plancast.forecast.imputation.capacity import (
 from plancast.forecast.imputation.gaps import count_steps
 from plancast.forecast.imputation.imputer import check_method
 from plancast.forecast.layout import Layout, Names, as_names, require_columns
+from plancast.forecast.packing import packed, unpacked
 from plancast.forecast.panel import Panel
 from plancast.tables.frames import like, to_polars
 
@@ -89,9 +89,9 @@ class Study:
         """Write every model and the scores to one file, which `plancast.load` opens."""
         tree = {
             "models": [[*label, model.to_tree()] for label, model in self.models.items()],
-            "scores": _packed(to_polars(self.scores)),
+            "scores": packed(to_polars(self.scores)),
             "scales": self._scales,
-            "history": _packed(self._history),
+            "history": packed(self._history),
         }
         storage.save(path, "study", tree)
 
@@ -107,7 +107,7 @@ class Study:
     def from_tree(cls, tree: storage.Tree) -> "Study":
         """Take back what `save` wrote."""
         models = {(name, way): Forecaster.from_tree(model) for name, way, model in tree["models"]}
-        scores, history = (pl.read_parquet(tree[key].tobytes()) for key in ("scores", "history"))
+        scores, history = (unpacked(tree[key]) for key in ("scores", "history"))
         return cls(models, scores, tree["scales"], history)
 
 
@@ -159,7 +159,9 @@ def run_study(
     frame = to_polars(table)
     needed = [*layout.names, *([capacity] if isinstance(capacity, str) else [])]
     require_columns(frame, needed)
-    whole = Panel.from_table(layout.tidy(frame).select(needed), layout, keep_gaps=True)
+    whole = Panel.from_table(
+        layout.tidy(frame, is_history=True).select(needed), layout, keep_gaps=True
+    )
     check_capacity(capacity, "capacity" if "capacity" in methods else methods[0], whole)
     horizon = count_steps("holdout", holdout, whole.calendar)
     _check_lengths(whole, horizon)
@@ -256,8 +258,3 @@ def _score(model: Forecaster, panel: Panel, first: int, scale: float) -> pl.Data
     if taken := set(panel.keys.columns) & set(rows[0]):
         raise DataError(f"The scores have a column {taken.pop()!r} of their own. Rename yours.")
     return pl.DataFrame([*keys, *pl.DataFrame(rows).fill_nan(None)])
-
-
-def _packed(table: pl.DataFrame) -> np.ndarray:
-    table.write_parquet(content := io.BytesIO())
-    return np.frombuffer(content.getvalue(), np.uint8)
