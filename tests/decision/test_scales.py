@@ -39,3 +39,46 @@ def test_a_gain_that_grows_ever_more_slowly_is_still_unbounded(gain):
     decision = Decision(maximise(gain(Policy(name="z")) + total))
     with pytest.raises(PlancastError, match=r"unbounded for sample 0.*z grows"):
         decision.plan([1])
+
+
+# Each is homogeneous in x and the total, though CVXPY's cones for it hold a constant 1.
+POWERS = {
+    "cube": (minimise(WEIGHTS @ cp.power(x, 3), spent), WEIGHTS**-0.5),
+    "exact cube": (minimise(WEIGHTS @ cp.power(x, 3, approx=False), spent), WEIGHTS**-0.5),
+    "reciprocal": (minimise(WEIGHTS @ cp.inv_pos(x), spent), WEIGHTS**0.5),
+    "lot sizes": (minimise(cp.sum(x) + (WEIGHTS * total / 6) ** 2 @ cp.inv_pos(x)), WEIGHTS),
+    "ball": (maximise(WEIGHTS @ x, cp.sum_squares(x) <= total**2 * 14 / 36), WEIGHTS),
+}
+
+
+@pytest.mark.parametrize("name", POWERS)
+def test_powers_in_extreme_units(name):
+    problem, shares = POWERS[name]
+    totals = torch.logspace(-9, 12, 8, dtype=torch.float64, requires_grad=True)
+    planned = Decision(problem).plan(totals)["x"]
+    planned[:, 0].sum().backward()
+    expected = np.tile(shares / shares.sum(), (8, 1))
+    np.testing.assert_allclose((planned / totals[:, None]).detach(), expected, atol=3e-5)
+    np.testing.assert_allclose(totals.grad, expected[:, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("solver", ["auto", "highs"])
+def test_a_far_limit_stays_out_of_a_tied_plan_and_holds_where_it_matters(solver):
+    pair, price = Policy(2, "pair", bounds=[-1e12, 1e12]), Forecast(name="price")
+    gap = pair[0] - pair[1]
+    decision = Decision(minimise(gap + price * pair[0], gap >= total), solver=solver)
+    totals = torch.tensor([0.123456789, 2e6], dtype=torch.float64, requires_grad=True)
+    plans = decision.plan({"total": totals, "price": [0, -0.5]})
+    assert plans["pair"][0].abs().max() == plans.objective[0] == 0.123456789
+    assert plans["pair"][1].tolist() == [1e12, 1e12 - 2e6]
+    (plans["pair"][:, 0] - plans["pair"][:, 1]).sum().backward()
+    np.testing.assert_allclose(totals.grad, 1)
+
+
+@pytest.mark.parametrize("name", ["log", "square"])
+def test_far_limits_cost_a_curved_problem_no_digits(name):
+    problem, shares = SHARES[name]
+    limited = cp.Problem(problem.objective, [spent, x <= Forecast(name="limit"), x >= -1e12])
+    plans = Decision(limited).plan({"total": [6, 6e-4, 6], "limit": [1e9, 1e9, 1e12]})
+    expected = np.tile(shares / shares.sum(), (3, 1))
+    np.testing.assert_allclose(plans["x"] / [[6], [6e-4], [6]], expected, atol=1e-5)

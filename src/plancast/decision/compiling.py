@@ -162,7 +162,8 @@ def _steps(rewriter: Rewriter, parameters: list[cp.Parameter]) -> list[Step]:
     arguments = [side for each in rewriter.derived for side in (each.left, each.right)]
     if not arguments:
         return []
-    rows = [cp.Variable(argument.shape) >= argument for argument in arguments]
+    ceiling = cp.Variable()
+    rows = [ceiling >= argument for argument in arguments]
     program, _, first_row = compile_problem(cp.Problem(cp.Minimize(0), rows), parameters)
     maps = [sp.csr_array(program.limits.values[first_row[r.id] :][: r.size]) for r in rows]
     steps, start = [], 1 + sum(each.size for each in rewriter.parameters.values())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,14 +12,15 @@ from plancast.decision.fields import Field
 from plancast.decision.gurobi import read_model
 from plancast.decision.model_files import read_file
 from plancast.decision.plans import Plans
-from plancast.decision.samples import UNUSED, Samples, check_reduction, read_samples, reduced
+from plancast.decision.running import projected, run_stage
+from plancast.decision.samples import UNUSED, Samples, check_reduction, read_samples, reduced_regret
 from plancast.decision.stage import Stage
-from plancast.decision.values import Values, detached
+from plancast.decision.values import Values
 from plancast.decision.worst_case import worst_objective
-from plancast.errors import DataError, ModelError
+from plancast.errors import ModelError
 from plancast.solve import Solver, Statistics, make_solver
+from plancast.solve.choice import backend_for
 from plancast.storage import Tree
-from plancast.tables.columns import is_tensor
 from plancast.threads import thread_count
 
 if TYPE_CHECKING:
@@ -58,8 +60,6 @@ class Decision:
     solver: str
     threads: int | None
     memory: int
-    planner: Solver
-    assessor: Solver
 
     def __init__(
         self,
@@ -120,6 +120,16 @@ class Decision:
         from plancast.decision import importing
 
         return importing.decision_around(function, size, maximize)
+
+    @cached_property
+    def planner(self) -> Solver:
+        choice = self.function or self.solver
+        return make_solver(choice, self.planning.program, memory=int(self.memory) // 2)
+
+    @cached_property
+    def assessor(self) -> Solver:
+        program, share = self.assessment.program, int(self.memory) // 2
+        return make_solver(self.solver, program, memory=share, break_ties=False)
 
     @property
     def sense(self) -> int:
@@ -190,19 +200,7 @@ class Decision:
         else:
             achieved = self._assess(samples, samples.forecasts, samples.keys, threads)
         best = self._assess_perfect(samples, threads)
-        if is_tensor(achieved) or is_tensor(best):
-            from torch import as_tensor
-
-            achieved, best = as_tensor(achieved), as_tensor(best)
-        regret = self.sense * (achieved - best) + 0.0
-        if reduction != "normalized":
-            return samples.export(reduced(regret, reduction))
-        if not abs(best).sum() > 0:
-            raise DataError(
-                "Normalised regret is undefined, because the objective under perfect foresight "
-                'is zero for every sample. Use reduction="mean".'
-            )
-        return samples.export(regret.sum() / abs(best).sum())
+        return samples.export(reduced_regret(achieved, best, self.sense, reduction))
 
     def fresh(self, threads: int | None = None) -> Self:
         """The same decision with nothing kept from earlier solves."""
@@ -241,18 +239,17 @@ class Decision:
         if not isinstance(memory, Real) or not 0 <= float(memory) < np.inf:
             raise ModelError(f"memory is {memory!r}. Give a number of bytes, such as 2e9.")
         self.solver, self.threads, self.memory = solver, threads, memory
-        share = int(memory) // 2
-        self.planner = make_solver(self.function or solver, self.planning.program, memory=share)
-        self.assessor = make_solver(solver, self.assessment.program, memory=share, break_ties=False)
+        for stage in (self.planning, self.assessment):
+            backend_for(stage.program, solver)  # refuses at once what the solver cannot do
 
     def _plan(
         self, samples: Samples, forecasts: Values, keys: np.ndarray | None, threads: int | None
     ) -> tuple[Any, Values]:
         inputs = dict(samples.known)
         for field in (field for field in self.planning.inputs if field.role == "forecast"):
-            inputs[field.name] = _projected(field, forecasts[field.name])
-        objective, x = self._solve(
-            self.planning, self.planner, inputs, samples.count, keys, threads
+            inputs[field.name] = projected(field, forecasts[field.name])
+        objective, x = run_stage(
+            self.planning, self.planner, inputs, samples.count, keys, self._threads(threads)
         )
         return objective, {name: x[:, span] for name, span in self.planning.output_spans.items()}
 
@@ -260,39 +257,16 @@ class Decision:
         self, samples: Samples, forecasts: Values, keys: np.ndarray | None, threads: int | None
     ) -> Any:
         inputs = samples.actuals | samples.known | self._plan(samples, forecasts, keys, threads)[1]
-        return self._solve(self.assessment, self.assessor, inputs, samples.count, keys, threads)[0]
+        threads = self._threads(threads)
+        return run_stage(self.assessment, self.assessor, inputs, samples.count, keys, threads)[0]
 
     def _assess_perfect(self, samples: Samples, threads: int | None) -> Any:
         unobserved = {name: f.if_perfect[None] for name, f in self.fields("forecast").items()}
         keys = ~(np.arange(samples.count) if samples.keys is None else samples.keys)
         return self._assess(samples, unobserved | samples.actuals, keys, threads)
 
-    def _solve(
-        self,
-        stage: Stage,
-        solver: Solver,
-        inputs: Values,
-        count: int,
-        keys: np.ndarray | None,
-        threads: int | None,
-    ) -> tuple[Any, Any]:
-        """Return the user's objective and the outputs, as tensors if an input needs a gradient."""
-        used = [inputs[name] for name in stage.spans]
-        needs_gradient = any(is_tensor(value) and value.requires_grad for value in used)
-        solution = solver.solve(
-            stage.parameters({name: detached(inputs[name]) for name in stage.spans}, count),
-            keys=keys,
-            columns=stage.output_columns,
-            sensitivity=needs_gradient,
-            threads=thread_count(self.threads if threads is None else threads),
-        )
-        stage.checked(solution)
-        if not needs_gradient:
-            return stage.sense * solution.objective + 0.0, solution.x
-
-        from plancast.decision.autograd import Optimum
-
-        return Optimum.apply(stage, solver, solution, *used)
+    def _threads(self, threads: int | None) -> int:
+        return thread_count(self.threads if threads is None else threads)
 
 
 _STATE = (
@@ -306,12 +280,3 @@ def _unsaved_function(cost: np.ndarray) -> np.ndarray:
         "This decision was made from a function, which a file cannot hold. Make it again with "
         "Decision.from_solver, and pass it to pc.load as decision=."
     )
-
-
-def _projected(field: Field, values: Any) -> Any:
-    if not is_tensor(values):
-        return field.project(values)
-
-    from plancast.decision.autograd import project
-
-    return project(field, values)

@@ -76,10 +76,22 @@ def check_reduction(reduction: str, *others: str) -> None:
         )
 
 
-def reduced(per_sample: Any, reduction: str) -> Any:
-    if reduction == "mean" and not len(per_sample):
+def reduced_regret(achieved: Any, best: Any, sense: int, reduction: str) -> Any:
+    if is_tensor(achieved) or is_tensor(best):
+        from torch import as_tensor
+
+        achieved, best = as_tensor(achieved), as_tensor(best)
+    regret = sense * (achieved - best) + 0.0
+    if reduction == "mean" and not len(regret):
         raise DataError("There are no samples to take the mean of. Pass at least one.")
-    return per_sample if reduction == "none" else getattr(per_sample, reduction)()
+    if reduction != "normalized":
+        return regret if reduction == "none" else getattr(regret, reduction)()
+    if not abs(best).sum() > 0:
+        raise DataError(
+            "Normalised regret is undefined, because the objective under perfect foresight "
+            'is zero for every sample. Use reduction="mean".'
+        )
+    return regret.sum() / abs(best).sum()
 
 
 def _unchanged(result: Any) -> Any:

@@ -1,12 +1,15 @@
 """Pick the solver for a program."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 from plancast.errors import ModelError
 from plancast.solve.backends.result import Backend
 from plancast.solve.external import ExternalSolver
+from plancast.solve.far_limits import RelaxingSolver, far_limits
 from plancast.solve.function import FunctionSolver
+from plancast.solve.interior import InteriorSolver, suits_kernel
 from plancast.solve.program import Program
 from plancast.solve.simplex import SimplexSolver
 from plancast.solve.solver import Solver
@@ -21,8 +24,17 @@ def make_solver(
     """Return the named solver, the fastest for "auto", or one that calls the given function."""
     if callable(choice):
         return FunctionSolver(program, choice)
+    make = partial(_solver, choice, break_ties=break_ties, memory=memory)
+    if program.is_linear and far_limits(program).any():
+        return RelaxingSolver(program, partial(make, memory=memory // 2))
+    return make(program)
+
+
+def _solver(choice: str, program: Program, break_ties: bool, memory: int) -> Solver:
     if choice == "auto" and program.is_linear:
         return direct_solver(program, break_ties) or SimplexSolver(program, break_ties, memory)
+    if choice == "auto" and suits_kernel(program):
+        return InteriorSolver(program)
     return ExternalSolver(program, backend_for(program, choice), break_ties)
 
 

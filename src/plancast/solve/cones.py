@@ -9,30 +9,35 @@ from plancast.solve.program import Cone
 DOMINATED = 1e-5  # a slack this much smaller than its dual, or the reverse, counts as zero
 
 
-def projection_derivative(cone: Cone, slack: np.ndarray, dual: np.ndarray) -> np.ndarray:
-    """The Jacobian at `slack - dual`, for a complementary pair of comparable scale."""
-    if cone.kind == "semidefinite":
-        return _semidefinite(slack - dual)
-    identity = np.eye(cone.size)
-    if np.linalg.norm(dual) <= DOMINATED * np.linalg.norm(slack):
-        return identity
-    if np.linalg.norm(slack) <= DOMINATED * np.linalg.norm(dual):
-        return 0 * identity
+def projection_derivative(
+    cone: Cone, slack: np.ndarray, dual: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The Jacobian at `slack - dual`, for a complementary pair of comparable scale.
 
-    # On a smooth boundary: shrink by the curvature, and keep to the tangent plane.
-    shrink = np.linalg.inv(identity + _curvature(cone, slack, dual))
-    normal = shrink @ dual
-    return shrink - np.outer(normal, normal) / (dual @ normal)
+    It is a multiple of the identity, plus each direction's outer product times its own multiple.
+    """
+    of_slack, of_dual = np.linalg.norm(slack), np.linalg.norm(dual)
+    if cone.kind == "semidefinite":
+        jacobian = _semidefinite(slack - dual)
+    elif min(of_slack, of_dual) <= DOMINATED * max(of_slack, of_dual):
+        return float(of_dual <= of_slack), np.zeros((cone.size, 0)), np.zeros(0)
+    elif cone.kind == "second-order":  # it moves freely along its ray, and not across the boundary
+        point = slack - dual
+        radius = np.linalg.norm(point[1:])
+        shrink = float(np.clip((1 + point[0] / radius) / 2, 0, 1))
+        ray, normal = np.append(1, point[1:] / radius), np.append(1, -point[1:] / radius)
+        return shrink, np.column_stack([ray, normal]), np.array([1 - shrink, -shrink]) / 2
+    else:  # on a smooth boundary: shrink by the curvature, and keep to the tangent plane
+        jacobian = np.linalg.inv(np.eye(cone.size) + _curvature(cone, slack, dual))
+        normal = jacobian @ dual
+        jacobian -= np.outer(normal, normal) / (dual @ normal)
+    multiples, directions = np.linalg.eigh(jacobian)
+    return 0.0, directions, multiples
 
 
 def _curvature(cone: Cone, slack: np.ndarray, dual: np.ndarray) -> np.ndarray:
     """The Hessian of the convex function that describes the boundary, times its multiplier."""
     hessian, tiny = np.zeros((cone.size, cone.size)), 1e-12 * np.linalg.norm(slack)
-    if cone.kind == "second-order":  # |rest| - first <= 0
-        radius = np.linalg.norm(slack[1:]) + tiny
-        direction = slack[1:] / radius
-        hessian[1:, 1:] = (np.eye(cone.size - 1) - np.outer(direction, direction)) / radius
-        return dual[0] * hessian
     if cone.kind == "exponential":  # y exp(x / y) - z <= 0, whose slope in x is -dual[0]
         y = max(slack[1], tiny)
         direction = np.array([1, -slack[0] / y, 0])

@@ -8,12 +8,14 @@ import numpy as np
 from plancast.solve import sensitivity
 from plancast.solve.backends import clarabel, highs
 from plancast.solve.backends.result import Backend, Result
-from plancast.solve.backends.units import balancing_units, in_moderate_units
+from plancast.solve.backends.units import balancing_units, has_extreme_entries, in_moderate_units
+from plancast.solve.balancing import balanced_by_data
+from plancast.solve.far_limits import without_far_bounds
 from plancast.solve.lines import columns_on_lines
 from plancast.solve.pool import spread
 from plancast.solve.program import Instance, Program
 from plancast.solve.scaling import tie_weights, variable_units
-from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, Solution, Solver, Status
+from plancast.solve.solver import AT_LOWER, Solution, Solver, Status
 
 
 class ExternalSolver(Solver):
@@ -71,7 +73,8 @@ class ExternalSolver(Solver):
         solution.x[sample] = x[columns]
         solution.objective[sample] = instance.objective(x) + (self.program.offset @ parameters)[0]
         if wants_duals and duals is not None:
-            solution.duals[sample], solution.sides[sample] = duals, _sides(instance, x, duals)
+            solution.duals[sample] = duals
+            solution.sides[sample] = sensitivity.sides(instance, x, duals)
             if self._break_ties:
                 solution.sides[sample, self._on_lines] = AT_LOWER
 
@@ -99,10 +102,26 @@ class ExternalSolver(Solver):
         return preferred.x if preferred.status == Status.OPTIMAL else optimum.x
 
 
-def solve_instance(backend: Backend, instance: Instance) -> Result:
+def solve_instance(backend: Backend, instance: Instance, may_balance: bool = True) -> Result:
     """Solve at any scale of data, and tell infeasible from unbounded."""
     if (instance.lower > instance.upper).any():
         return Result(Status.INFEASIBLE)
+    is_curved = not (instance.is_linear or instance.integer.any())
+    if may_balance and is_curved and has_extreme_entries(instance):
+        guessed = balanced_by_data(instance)
+        found = solve_instance(backend, guessed.instance, may_balance=False)
+        if found.status == Status.OPTIMAL:
+            return guessed.old_result(found)
+    if (relaxed := without_far_bounds(instance)) is not instance:
+        found = solve_instance(backend, relaxed, may_balance=False)
+        if found.status == Status.OPTIMAL:
+            value, is_far = instance.variables(found.x), np.isinf([relaxed.lower, relaxed.upper])
+            if not (is_far & [value < instance.lower, value > instance.upper]).any():
+                return found
+    return _solve_moderate(backend, instance)
+
+
+def _solve_moderate(backend: Backend, instance: Instance) -> Result:
     moderate, x_unit, dual_unit = in_moderate_units(instance)
     status, x, duals = backend(moderate)
     if status == Status.OPTIMAL:
@@ -128,17 +147,3 @@ def _with_integers_fixed(instance: Instance, x: np.ndarray) -> Result:
     lower[: len(x)][whole] = upper[: len(x)][whole] = x[whole]
     fixed = replace(instance, lower=lower, upper=upper, integer=np.zeros_like(whole))
     return solve_instance(highs.solve if fixed.is_linear else clarabel.solve, fixed)
-
-
-def _sides(instance: Instance, x: np.ndarray, duals: np.ndarray) -> np.ndarray:
-    """Which bound holds each variable: one whose slack is nil, or small beside its dual."""
-    value = instance.variables(x)
-    size, dual_size = np.abs(value).max() or 1.0, np.abs(duals).max() or 1.0
-    below, above = (value - instance.lower) / size, (instance.upper - value) / size
-    on_lower = below <= np.maximum(duals / dual_size, 1e-11)
-    on_upper = above <= np.maximum(-duals / dual_size, 1e-11)
-    sides = np.where(on_lower & (~on_upper | (duals >= 0)), AT_LOWER, on_upper * AT_UPPER)
-    for cone in instance.cones:
-        sides[len(x) :][cone.rows] = AT_LOWER
-    sides[: len(x)][instance.integer & (sides[: len(x)] == BASIC)] = AT_LOWER
-    return sides

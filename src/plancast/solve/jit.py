@@ -1,6 +1,6 @@
 """How the numba kernels are compiled.
 
-Kernels allocate nothing, which lets numba drop its reference counting: that would otherwise
+Most kernels allocate nothing, which lets numba drop its reference counting: that would otherwise
 cost more than the arithmetic on small programs. Indices are unsigned so that it also drops its
 test for negative ones.
 """
@@ -42,6 +42,16 @@ def inlined(function: Function) -> Function:
 def summation(function: Function) -> Function:
     """A subroutine that may add its terms in any order, and so several at once."""
     return subroutine(function, fastmath={"reassoc"})
+
+
+def allocating(function: Function) -> Function:
+    """A subroutine that may make arrays, where its arithmetic outweighs that."""
+    return numba.jit(function, nopython=True, no_cpython_wrapper=True, **_OPTIONS | {"_nrt": True})
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that may make arrays."""
+    return numba.jit(function, nopython=True, nogil=True, cache=True, **_OPTIONS | {"_nrt": True})
 
 
 @cache

@@ -33,11 +33,16 @@ class Maps(NamedTuple):
 
 def moves(values: sp.csr_array) -> np.ndarray:
     """Which rows of a linear map read a parameter other than the constant one."""
-    return np.diff(values[:, 1:].indptr) > 0
+    return _row_sums(values, values.indices > 0) > 0
 
 
 def constant_part(values: sp.csr_array) -> np.ndarray:
-    return values[:, :1].toarray().ravel()
+    return _row_sums(values, np.where(values.indices == 0, values.data, 0))
+
+
+def _row_sums(values: sp.csr_array, terms: np.ndarray) -> np.ndarray:
+    rows = values.shape[0]
+    return np.bincount(np.repeat(np.arange(rows), np.diff(values.indptr)), terms, rows) + 0.0
 
 
 def vector_map(values: sp.csr_array) -> Map:

@@ -7,15 +7,18 @@ The *variables* are the columns x followed by the rows' activities Ax. Parameter
 so that constants need no separate treatment.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from plancast.solve import maps
 from plancast.storage import Tree
+
+Prepared = TypeVar("Prepared")
 
 
 class Cone(NamedTuple):
@@ -125,6 +128,16 @@ class Program:
         """Which columns are continuous and have no bound."""
         return ~np.logical_or(*self.bounded)[: self.columns] & ~self.integer
 
+    def prepared(self, prepare: Callable[["Program"], Prepared]) -> Prepared:
+        """`prepare(self)`, worked out once for all the solvers of this program."""
+        kept = vars(self).setdefault("_prepared", {})
+        if prepare not in kept:
+            kept[prepare] = prepare(self)
+        return kept[prepare]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def instance(self, parameters: np.ndarray) -> Instance:
         """Evaluate the data. Bounds cross only where they do by more than round-off."""
         lower, upper = self.maps.lower.constant.copy(), self.maps.upper.constant.copy()
@@ -145,7 +158,7 @@ class Program:
         return reads(self.limits.values) | reads(self.matrix.values)
 
     def to_tree(self) -> Tree:
-        return {field.name: _to_tree(getattr(self, field.name)) for field in fields(self)}
+        return {name: _to_tree(part) for name, part in self.__getstate__().items()}
 
     @classmethod
     def from_tree(cls, tree: Tree) -> Self:

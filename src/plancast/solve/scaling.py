@@ -18,18 +18,22 @@ def variable_units(program: Program) -> np.ndarray:
     column_unit, row_unit = np.zeros(program.columns), np.zeros(program.rows)
     for _ in range(_PASSES):
         row_unit = _midrange(row, size + column_unit[column], program.rows)
+        for cone in program.cones:
+            row_unit[cone.rows] = row_unit[cone.rows].max()
         column_unit = _midrange(column, row_unit[row] - size, program.columns) * ~program.integer
     return np.exp2(np.round(np.concatenate([column_unit, row_unit])))
 
 
 def scaled(program: Program, units: np.ndarray) -> Program:
-    """The same linear program, over the variables divided by their units."""
-    matrix, limits = program.matrix, program.limits
+    """The same program, over the variables divided by their units."""
+    matrix, quadratic, limits = program.matrix, program.quadratic, program.limits
+    curvature_factor = units[quadratic.row] * units[quadratic.column]
     entry_factor = units[matrix.column] / units[program.columns + matrix.row]
     return replace(
         program,
         cost=_times(program.cost, units[: program.columns]),
         matrix=matrix._replace(values=_times(matrix.values, entry_factor)),
+        quadratic=quadratic._replace(values=_times(quadratic.values, curvature_factor)),
         limits=limits._replace(values=_times(limits.values, 1 / units[limits.variable])),
     )
 
@@ -48,7 +52,8 @@ def tie_weights(program: Program, units: np.ndarray) -> np.ndarray:
 
 
 def _times(values: sp.csr_array, factor: np.ndarray) -> sp.csr_array:
-    return sp.csr_array(sp.diags_array(factor) @ values)
+    data = values.data * np.repeat(factor, np.diff(values.indptr))
+    return sp.csr_array((data, values.indices, values.indptr), shape=values.shape)
 
 
 def _midrange(group: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What every solver offers, and what it returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Self
 
@@ -32,6 +32,8 @@ class Statistics:
         The kernel pivoted from it to the optimum.
     branched
         The kernel's branch and bound proved the integer optimum.
+    interior
+        The interior-point kernel reached the optimum.
     direct
         An algorithm for the program's structure, or the user's function, gave the answer.
     external
@@ -43,6 +45,7 @@ class Statistics:
     checked: int = 0
     pivoted: int = 0
     branched: int = 0
+    interior: int = 0
     direct: int = 0
     external: int = 0
     pivots: int = 0
@@ -66,6 +69,8 @@ class Solution:
     duals: np.ndarray
     sides: np.ndarray
     slots: np.ndarray | None = None  # where the simplex solver kept each basis
+    is_certified: np.ndarray | None = None  # which samples the interior-point kernel solved
+    parts: list[tuple["Solver", np.ndarray, "Solution"]] = field(default_factory=list)  # by solver
 
     @classmethod
     def blank(cls, parameters: np.ndarray, columns: int, variables: int) -> Self:
@@ -78,6 +83,10 @@ class Solution:
             duals=np.empty((count, variables)),
             sides=np.empty((count, variables), dtype=np.int8),
         )
+
+    def only(self, samples: np.ndarray) -> Self:
+        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **{name: each[samples] for name, each in arrays.items()})
 
 
 class Solver(ABC):

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from plancast.solve.backends.result import Result
-from plancast.solve.balancing import balanced
+from plancast.solve.balancing import balanced, balanced_by_data, is_lopsided
 from plancast.solve.program import Cone, Instance
 from plancast.solve.solver import Status
 
@@ -34,19 +34,31 @@ RUNAWAY = 1e6  # x that grows by this factor over the balancings has no optimum 
 
 
 def solve(instance: Instance) -> Result:
-    """Solve; while the answer is inaccurate, take it as a guide to better units and try again."""
-    best, least_error = _attempt(instance, 0.0)
+    """Solve. Where the stated units may have misled the solver, let the data suggest others."""
+    first, error = _attempt(instance, 0.0)
+    is_doubtful = first.status != Status.OPTIMAL or error > GOOD_ERROR
+    if is_doubtful or is_lopsided(instance, first.x):
+        guessed = balanced_by_data(instance)
+        found = _settled(guessed.instance, *_attempt(guessed.instance, 0.0))
+        if found.status == Status.OPTIMAL:
+            return guessed.old_result(found)
+        plain = _settled(instance, first, error)
+        return found if found.status != Status.FAILED and plain.status != Status.OPTIMAL else plain
+    return _settled(instance, first, error)
+
+
+def _settled(instance: Instance, best: Result, least_error: float) -> Result:
+    """While the answer is inaccurate, take it as a guide to better units and try again."""
     latest, first_size = best, np.abs(best.x).max()
     for _ in range(MOST_BALANCINGS):
         if least_error <= GOOD_ERROR or not np.isfinite(latest.x).all():
             break
         near = balanced(instance, latest.x, least=1e-14)
-        (status, x, duals), error = _attempt(near.instance, 1.0)
-        if status in (Status.INFEASIBLE, Status.UNBOUNDED):
+        found, error = _attempt(near.instance, 1.0)
+        if found.status in (Status.INFEASIBLE, Status.UNBOUNDED):
             break
-        assert duals is not None
-        latest = Result(status, near.unit * x, near.old_duals(duals))
-        if error < least_error and np.abs(x).max() < NEAR:
+        latest = near.old_result(found)
+        if error < least_error and np.abs(found.x).max() < NEAR:
             best, least_error = latest, error
     if least_error <= TOLERABLE_ERROR:
         return best
@@ -84,10 +96,8 @@ def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
         terms = np.abs(x) @ (np.abs(instance.cost) + np.abs(bending))
         of_a_near_fit = 1e-3 * curvature * size**2  # a perfect fit has no terms to compare with
         radii = [columns + cone.start for cone in instance.cones if cone.kind == "second-order"]
-        if (
-            slack[np.isin(variable, radii)].min(initial=np.inf) < 1e-8 * size
-        ):  # nor has a norm that vanishes
-            of_a_near_fit += 1e-2 * np.abs(instance.cost).max() * size
+        if radii and slack[np.isin(variable, radii)].min() < 1e-8 * size:
+            of_a_near_fit += 1e-2 * np.abs(instance.cost).max() * size  # nor has a vanishing norm
         error = priced / max(terms, of_a_near_fit, least_worth, 1e-100)
 
         # An interior point leaves a trace of a dual on every bound, even where none binds.

@@ -72,5 +72,6 @@ def _run(instance: Instance) -> highspy.Highs:
         half = sp.tril(instance.quadratic, format="csc")
         triangular = int(highspy.HessianFormat.kTriangular)
         highs.passHessian(columns, half.nnz, triangular, half.indptr, half.indices, half.data)
+        highs.setOptionValue("qp_iteration_limit", 1000 + 50 * len(instance.lower))  # it can cycle
     highs.run()
     return highs

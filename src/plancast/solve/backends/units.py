@@ -28,14 +28,21 @@ def in_moderate_units(instance: Instance) -> tuple[Instance, np.ndarray, np.ndar
     return moderate, x_unit * units[:columns], dual_unit / units
 
 
+def has_extreme_entries(instance: Instance) -> bool:
+    sizes = np.abs(instance.matrix.data)
+    if instance.quadratic is not None and (steepest := instance.quadratic.diagonal().max()) > 0:
+        sizes = np.append(sizes, instance.quadratic.diagonal() / steepest)
+    most = MODERATE if instance.is_linear else MODERATE / 10
+    return bool(((sizes > most) | ((sizes > 0) & (sizes < 1 / most))).any())
+
+
 def balancing_units(instance: Instance) -> np.ndarray:
     """A power of two for each variable that brings the data near 1, by least squares on logs.
 
     Costs and bounds count as a further row and column, so that one tiny entry cannot decide.
     """
-    sizes, variables = np.abs(instance.matrix.data), len(instance.lower)
-    is_extreme = (sizes > MODERATE) | ((sizes > 0) & (sizes < 1 / MODERATE))
-    if not (instance.is_linear and is_extreme.any()):
+    variables = len(instance.lower)
+    if not (instance.is_linear and has_extreme_entries(instance)):
         return np.ones(variables)
 
     matrix = instance.matrix.tocoo()

@@ -29,8 +29,8 @@ from plancast.solve.simplex.state import (
     start_from_scratch,
 )
 from plancast.solve.simplex.store import ANCHOR, CERTIFIED, NOTHING, Slots, factors_in
-from plancast.solve.simplex.vectors import copy, dot
 from plancast.solve.solver import BASIC
+from plancast.solve.vectors import copy, dot
 
 # A sample with no basis of its own starts from the one before it, but at each multiple of this
 # from the anchor. Threads split a batch only there, so their number changes no pivot.

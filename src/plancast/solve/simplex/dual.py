@@ -25,8 +25,8 @@ from plancast.solve.simplex.state import (
     price,
     rest,
 )
-from plancast.solve.simplex.vectors import add, bits, fill, from_bits, index_of, largest, ranked
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, FREE
+from plancast.solve.vectors import add, bits, fill, from_bits, index_of, largest, ranked
 
 NUDGE = 1e-8  # of the largest cost
 

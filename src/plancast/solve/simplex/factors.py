@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plancast.solve.jit import inlined, signed, subroutine, unsigned
-from plancast.solve.simplex.vectors import copy, fill, nonzeros
+from plancast.solve.vectors import copy, fill, nonzeros
 
 NEGLIGIBLE = 1e-14
 

@@ -7,7 +7,7 @@ import numpy as np
 from plancast.solve.jit import signed, subroutine
 from plancast.solve.maps import Map, evaluate
 from plancast.solve.program import Program
-from plancast.solve.simplex.vectors import fill
+from plancast.solve.vectors import fill
 
 EXTREME = 1e7
 

@@ -21,8 +21,8 @@ from plancast.solve.simplex.state import (
     place,
     start_from_scratch,
 )
-from plancast.solve.simplex.vectors import largest
 from plancast.solve.solver import BASIC
+from plancast.solve.vectors import largest
 
 # The relative tolerance of each attempt. All but the first start from fresh factors.
 TOLERANCES = (1e-11, 1e-11, 1e-9)

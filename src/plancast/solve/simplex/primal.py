@@ -24,8 +24,8 @@ from plancast.solve.simplex.state import (
     price,
     rest,
 )
-from plancast.solve.simplex.vectors import copy, fill, index_of, largest, nonzeros, ranked
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC
+from plancast.solve.vectors import copy, fill, index_of, largest, nonzeros, ranked
 
 
 @subroutine

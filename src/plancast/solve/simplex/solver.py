@@ -37,10 +37,7 @@ class SimplexSolver(Solver):
 
     def __init__(self, program: Program, break_ties: bool, memory: int) -> None:
         super().__init__(program)
-        self._units = variable_units(program)
-        self._on_lines = columns_on_lines(program)
-        self._held = held_at_zero(program, self._on_lines)
-        self._scaled = scaled(self._held, self._units)
+        self._units, self._on_lines, self._held, self._scaled = program.prepared(_prepare)
         self._ties = tie_weights(program, self._units) * self._units
         self._break_ties = break_ties
         self._size = len(self._units) + len(program.matrix.row)
@@ -132,6 +129,13 @@ class SimplexSolver(Solver):
             pivoted = int(np.count_nonzero(solved))
             statistics.pivoted += pivoted
             statistics.checked += len(solved) - pivoted
+
+
+def _prepare(program: Program) -> tuple[np.ndarray, np.ndarray, Program, Program]:
+    """The units, the columns on lines, the program with those held, and the same scaled."""
+    units, on_lines = variable_units(program), columns_on_lines(program)
+    held = held_at_zero(program, on_lines)
+    return units, on_lines, held, scaled(held, units)
 
 
 def _batch(solution: Solution, slots: np.ndarray, columns: np.ndarray, duals: np.ndarray) -> Batch:

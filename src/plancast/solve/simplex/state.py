@@ -8,8 +8,8 @@ from plancast.solve.jit import inlined, signed, subroutine
 from plancast.solve.maps import tolerance
 from plancast.solve.simplex.factors import Factors, solve_lower, solve_transposed, solve_upper
 from plancast.solve.simplex.matrix import Matrix, residuals, subtract_rows
-from plancast.solve.simplex.vectors import bits, copy, from_bits, largest
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, FREE
+from plancast.solve.vectors import bits, copy, from_bits, largest
 
 SMALLEST_PIVOT = 1e-9
 
