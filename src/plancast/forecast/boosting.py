@@ -11,7 +11,7 @@ from plancast.forecast.validation import Validation
 from plancast.forecast.windows import OriginSampler, Windows, baseline_errors, category_sizes
 from plancast.training import launch
 
-_ROUNDS, _PATIENCE = 500, 30
+_ROUNDS, _PATIENCE, _LEAST_GAIN = 500, 20, 3e-4  # the gain is in units of noise
 _ROWS, _STEPS_PER_ORIGIN = 200_000, 4
 _PARAMETERS = {
     "objective": "huber",  # nearly the median, without the cost of L1's sorting in each leaf
@@ -23,6 +23,7 @@ _PARAMETERS = {
     "feature_fraction": 0.4,
     "extra_trees": True,
     "max_bin": 63,
+    "bin_construct_sample_cnt": 20_000,  # plenty to place so few bins
     "deterministic": True,
     "force_col_wise": True,
     "verbosity": -1,
@@ -86,12 +87,13 @@ class Boosting(Method):
         rows = min(_ROWS, sampler.total * self.task.lead * data.panel.values.shape[1])
         origins = sampler.draw(min(sampler.total, _ROWS // min(self.task.lead, _STEPS_PER_ORIGIN)))
         if examples := self._examples(data, origins, rows):
+            stopping = lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=_LEAST_GAIN)
             self._booster = lightgbm.train(
                 _PARAMETERS | {"seed": self.task.seed, "num_threads": self._threads},
                 examples,
                 rounds,
                 valid_sets=[held_out] if held_out else None,
-                callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)] if held_out else None,
+                callbacks=[stopping] if held_out else None,
             )
 
     def _examples(self, data: Dataset, origins: np.ndarray, rows: int) -> lightgbm.Dataset | None:

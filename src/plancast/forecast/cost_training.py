@@ -25,6 +25,7 @@ from plancast.forecast.regression import regress
 from plancast.forecast.validation import Validation
 from plancast.model import Predictor, accuracy, fitting
 from plancast.model.choosing import choose
+from plancast.model.descent import LEAST_STEPS
 from plancast.model.examples import Examples
 from plancast.model.options import Gradient, Surrogate
 from plancast.model.summary import Costs
@@ -34,7 +35,7 @@ from plancast.training import seeded
 
 _SHARE = 0.5  # of the origins, the latest, on which the cost is learned
 _FEWEST_DECISIONS, _MOST_DECISIONS, _MOST_FORECASTS = 5, 4_000, 400_000
-_BATCHES, _LEAST_BATCH = 20, 32
+_LEAST_BATCH = 32
 _MARGIN_EPOCHS, _LUCK, _SURROGATE_RATE = 12, 0.5, 0.01
 
 
@@ -105,7 +106,7 @@ def _train(network: CorrectionNetwork, targets: list[str], task: Task) -> None:
     """Learn the margins from all rows, or regress costs; then the details, if they prove of use."""
     method = replace(choose("auto", task), warm_start=True)
     if type(method) is Gradient:  # so few weights settle in fewer, larger steps
-        method = replace(method, batch_size=max(_LEAST_BATCH, len(task.rows) // _BATCHES))
+        method = replace(method, batch_size=max(_LEAST_BATCH, len(task.rows) // LEAST_STEPS))
     if isinstance(method, Surrogate):
         regress(network, targets, task)
         # A surrogate's optimum is not the cost's, and long steps toward it spoil a good start.
