@@ -23,15 +23,19 @@ SHARES = {
 }
 
 
+def assert_shared(problem, shares, totals, in_plan, in_gradient):
+    planned = Decision(problem).plan(totals)["x"]
+    planned[:, 0].sum().backward()
+    expected = np.tile(shares / shares.sum(), (len(totals), 1))
+    np.testing.assert_allclose((planned / totals[:, None]).detach(), expected, atol=in_plan)
+    np.testing.assert_allclose(totals.grad, expected[:, 0], atol=in_gradient)
+
+
 @pytest.mark.parametrize("name", SHARES)
 def test_plan_and_gradient(name):
     problem, shares = SHARES[name]
     totals = torch.logspace(-3, 9, 5, dtype=torch.float64, requires_grad=True)
-    planned = Decision(problem).plan(totals)["x"]
-    planned[:, 0].sum().backward()
-    expected = np.tile(shares / shares.sum(), (5, 1))
-    np.testing.assert_allclose((planned / totals[:, None]).detach(), expected, atol=1e-5)
-    np.testing.assert_allclose(totals.grad, expected[:, 0], atol=1e-4)
+    assert_shared(problem, shares, totals, 1e-5, 1e-4)
 
 
 @pytest.mark.parametrize("gain", [cp.log, cp.sqrt, lambda z: cp.power(z, 0.3, approx=False)])
@@ -55,11 +59,7 @@ POWERS = {
 def test_powers_in_extreme_units(name):
     problem, shares = POWERS[name]
     totals = torch.logspace(-9, 12, 8, dtype=torch.float64, requires_grad=True)
-    planned = Decision(problem).plan(totals)["x"]
-    planned[:, 0].sum().backward()
-    expected = np.tile(shares / shares.sum(), (8, 1))
-    np.testing.assert_allclose((planned / totals[:, None]).detach(), expected, atol=3e-5)
-    np.testing.assert_allclose(totals.grad, expected[:, 0], atol=1e-3)
+    assert_shared(problem, shares, totals, 3e-5, 1e-3)
 
 
 @pytest.mark.parametrize("solver", ["auto", "highs"])
@@ -82,3 +82,20 @@ def test_far_limits_cost_a_curved_problem_no_digits(name):
     plans = Decision(limited).plan({"total": [6, 6e-4, 6], "limit": [1e9, 1e9, 1e12]})
     expected = np.tile(shares / shares.sum(), (3, 1))
     np.testing.assert_allclose(plans["x"] / [[6], [6e-4], [6]], expected, atol=1e-5)
+
+
+def test_a_quadratic_objective_with_many_variables_and_forecasts_stays_sparse():
+    """Variables × parameters would take 80 GB."""
+    amount, price = Policy(100_000, "amount"), Forecast(100_000, "price")
+    prices = np.random.default_rng(0).normal(size=(1, 100_000))
+    decision = Decision(maximise(price @ amount - 2 * cp.sum_squares(amount)))
+    np.testing.assert_allclose(decision.plan(prices)["amount"], prices / 4, atol=1e-9)
+
+
+def test_the_gradient_of_a_projection_on_a_large_ball():
+    point, goal = Policy(2000, "point"), Forecast(2000, "goal")
+    decision = Decision(maximise(goal @ point, cp.norm(point) <= 1))
+    goals = torch.tensor(np.random.default_rng(0).normal(size=(1, 2000)), requires_grad=True)
+    (found,) = torch.autograd.grad(decision.plan(goals)["point"].sum(), goals)
+    (expected,) = torch.autograd.grad((goals / goals.norm()).sum(), goals)
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -1,4 +1,4 @@
-"""Read CVXPY's maps from parameters to problem data. Only this module touches its private parts."""
+"""Read CVXPY's maps from parameters to problem data, and check them, as they are private."""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
+from plancast.decision.sparse_objective import problem_data
 from plancast.errors import ModelError, PlancastError
 from plancast.solve import Cone, Entries, Limits, Program
 
@@ -33,7 +34,7 @@ def compile_problem(problem: cp.Problem, parameters: list[cp.Parameter]) -> Comp
     probe = np.append(1, np.random.default_rng(0).uniform(1, 2, starts[-1] - 1))
     for parameter, start in zip(parameters, starts, strict=False):
         parameter.value = probe[start : start + parameter.size].reshape(parameter.shape)
-    data, _, _ = problem.get_problem_data(_ConicForm(), enforce_dpp=True, canon_backend="COO")
+    data = problem_data(problem, _ConicForm())
     stuffed = data["param_prob"]
 
     position = np.zeros(stuffed.total_param_size + 1, dtype=int)
@@ -115,7 +116,7 @@ def _cones(sizes: Any) -> tuple[Cone, ...]:
 
 
 def _check(program: Program, apex: sp.csr_array, probe: np.ndarray, public: dict) -> None:
-    """Compare the maps, at one parameter vector, with what CVXPY's public interface gave."""
+    """Compare the maps, at one parameter vector, with the data that CVXPY evaluated."""
     if not all(np.isfinite(part).all() for part in (public["A"].data, public["c"])):
         raise ModelError("A variable has an infinite coefficient. Give it a finite one, or fix it.")
     x = np.random.default_rng(1).uniform(1, 2, program.columns)

@@ -1,6 +1,7 @@
 """The derivative of the projection on a cone."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,30 +10,34 @@ from plancast.solve.program import Cone
 DOMINATED = 1e-5  # a slack this much smaller than its dual, or the reverse, counts as zero
 
 
-def projection_derivative(
-    cone: Cone, slack: np.ndarray, dual: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """The Jacobian at `slack - dual`, for a complementary pair of comparable scale.
+class Derivative(NamedTuple):
+    """A multiple of the identity, plus each direction's outer product times its own multiple."""
 
-    It is a multiple of the identity, plus each direction's outer product times its own multiple.
-    """
+    shared: float
+    directions: np.ndarray
+    multiples: np.ndarray
+
+
+def projection_derivative(cone: Cone, slack: np.ndarray, dual: np.ndarray) -> Derivative:
+    """The Jacobian at `slack - dual`, for a complementary pair of comparable scale."""
     of_slack, of_dual = np.linalg.norm(slack), np.linalg.norm(dual)
     if cone.kind == "semidefinite":
         jacobian = _semidefinite(slack - dual)
     elif min(of_slack, of_dual) <= DOMINATED * max(of_slack, of_dual):
-        return float(of_dual <= of_slack), np.zeros((cone.size, 0)), np.zeros(0)
+        return Derivative(float(of_dual <= of_slack), np.zeros((cone.size, 0)), np.zeros(0))
     elif cone.kind == "second-order":  # it moves freely along its ray, and not across the boundary
         point = slack - dual
         radius = np.linalg.norm(point[1:])
         shrink = float(np.clip((1 + point[0] / radius) / 2, 0, 1))
         ray, normal = np.append(1, point[1:] / radius), np.append(1, -point[1:] / radius)
-        return shrink, np.column_stack([ray, normal]), np.array([1 - shrink, -shrink]) / 2
+        multiples = np.array([1 - shrink, -shrink]) / 2
+        return Derivative(shrink, np.column_stack([ray, normal]), multiples)
     else:  # on a smooth boundary: shrink by the curvature, and keep to the tangent plane
         jacobian = np.linalg.inv(np.eye(cone.size) + _curvature(cone, slack, dual))
         normal = jacobian @ dual
         jacobian -= np.outer(normal, normal) / (dual @ normal)
     multiples, directions = np.linalg.eigh(jacobian)
-    return 0.0, directions, multiples
+    return Derivative(0.0, directions, multiples)
 
 
 def _curvature(cone: Cone, slack: np.ndarray, dual: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class RelaxingSolver(Solver):
         self._weight = abs(near.values).max(axis=0).toarray() if near.values.nnz else 0.0
 
     @property
-    def statistics(self) -> Statistics:
+    def statistics(self) -> Statistics:  # type: ignore[override]
         return self._solvers[0].statistics + self._solvers[1].statistics
 
     def _fill(
@@ -66,8 +66,9 @@ class RelaxingSolver(Solver):
         is_open = np.ones(len(parameters), dtype=bool)
 
         def run(solver: Solver, samples: np.ndarray) -> Solution:
-            options = {"keys": keys[samples], "sensitivity": wants_duals, "threads": threads}
-            part = solver.solve(parameters[samples], **options)  # type: ignore[arg-type]
+            part = solver.solve(
+                parameters[samples], keys=keys[samples], sensitivity=wants_duals, threads=threads
+            )
             for name in ("status", "objective", "duals", "sides"):
                 getattr(solution, name)[samples] = getattr(part, name)
             solution.x[samples] = part.x[:, columns]
@@ -82,10 +83,10 @@ class RelaxingSolver(Solver):
     def adjoint(self, solution: Solution, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         in_costs, in_bounds = super().adjoint(solution, weights)
         for solver, samples, part in solution.parts:
-            if len(samples):
-                part = part.only(kept := part.status == Status.OPTIMAL)
-                samples = samples[kept]
-                in_costs[samples], in_bounds[samples] = solver.adjoint(part, weights[samples])
+            is_solved = part.status == Status.OPTIMAL
+            if len(solved := samples[is_solved]):
+                gradients = solver.adjoint(part.only(is_solved), weights[solved])
+                in_costs[solved], in_bounds[solved] = gradients
         return in_costs, in_bounds
 
     def _stands(self, relaxed: Solution) -> np.ndarray:

@@ -46,21 +46,29 @@ def _row_sums(values: sp.csr_array, terms: np.ndarray) -> np.ndarray:
 
 
 def vector_map(values: sp.csr_array) -> Map:
-    moving = moves(values)
-    return _map(constant_part(values), np.flatnonzero(moving), values[moving])
+    return _map(constant_part(values), np.arange(values.shape[0]), values, moves(values))
 
 
-def bound_map(variable: np.ndarray, values: sp.csr_array, size: int, absent: float) -> Map:
-    """Map one side's limits. `absent` is the infinity that stands for no limit."""
-    moving, constant = moves(values), np.full(size, absent)
-    tighter = np.minimum if absent > 0 else np.maximum
-    tighter.at(constant, variable[~moving], constant_part(values)[~moving])
-    return _map(constant, variable[moving], values[moving])
+def bound_maps(
+    variable: np.ndarray, is_upper: np.ndarray, values: sp.csr_array, size: int
+) -> tuple[Map, Map]:
+    """Map the lower limits, and the upper."""
+    moving, constant = moves(values), constant_part(values)
+    lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
+    np.maximum.at(lower, variable[~moving & ~is_upper], constant[~moving & ~is_upper])
+    np.minimum.at(upper, variable[~moving & is_upper], constant[~moving & is_upper])
+    return (
+        _map(lower, variable, values, moving & ~is_upper),
+        _map(upper, variable, values, moving & is_upper),
+    )
 
 
-def _map(constant: np.ndarray, position: np.ndarray, forms: sp.csr_array) -> Map:
-    indices = (part.astype(np.uint32) for part in (position, forms.indptr, forms.indices))
-    return Map(constant, *indices, forms.data.astype(np.float64))  # type: ignore[call-arg]
+def _map(constant: np.ndarray, position: np.ndarray, forms: sp.csr_array, kept: np.ndarray) -> Map:
+    """Choosing the rows in SciPy would take longer than a small solve."""
+    lengths = np.diff(forms.indptr)
+    start, terms = np.append(0, np.cumsum(lengths[kept])), np.repeat(kept, lengths)
+    indices = (part.astype(np.uint32) for part in (position[kept], start, forms.indices[terms]))
+    return Map(constant, *indices, forms.data[terms].astype(np.float64))  # type: ignore[call-arg]
 
 
 @subroutine

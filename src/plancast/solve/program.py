@@ -10,6 +10,7 @@ so that constants need no separate treatment.
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -106,15 +107,9 @@ class Program:
     @cached_property
     def maps(self) -> maps.Maps:
         """The program in the form that kernels read."""
-        limits, variables = self.limits, self.columns + self.rows
-        lower, upper = limits.select(~limits.is_upper), limits.select(limits.is_upper)
-        return maps.Maps(
-            cost=maps.vector_map(self.cost),
-            offset=maps.vector_map(self.offset),
-            entries=maps.vector_map(self.matrix.values),
-            lower=maps.bound_map(lower.variable, lower.values, variables, -np.inf),
-            upper=maps.bound_map(upper.variable, upper.values, variables, np.inf),
-        )
+        cost, offset, entries = map(maps.vector_map, (self.cost, self.offset, self.matrix.values))
+        lower, upper = maps.bound_maps(*self.limits[:3], self.columns + self.rows)
+        return maps.Maps(cost, offset, entries, lower, upper)
 
     @cached_property
     def bounded(self) -> tuple[np.ndarray, np.ndarray]:
@@ -165,6 +160,8 @@ class Program:
         def parts(name: str) -> list[Any]:
             return [sparse_from_tree(p) if isinstance(p, dict) else p for p in tree[name]]
 
+        if any(a[1] + a[2] > b[1] for a, b in pairwise(tree["cones"])):
+            raise ValueError("cones overlap")  # kernels count on their rows being distinct
         return cls(
             rows=tree["rows"],
             cost=sparse_from_tree(tree["cost"]),

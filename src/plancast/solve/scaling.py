@@ -13,10 +13,11 @@ _PASSES = 6
 def variable_units(program: Program) -> np.ndarray:
     """A unit for each variable in which the matrix entries are near 1."""
     row, column, values = program.matrix
-    size = abs(values).max(axis=1).toarray().ravel() if len(row) else np.zeros(0)
+    size = np.zeros(len(row))
+    np.maximum.at(size, np.repeat(np.arange(len(row)), np.diff(values.indptr)), np.abs(values.data))
     row, column, size = row[size > 0], column[size > 0], np.log2(size[size > 0])
     column_unit, row_unit = np.zeros(program.columns), np.zeros(program.rows)
-    for _ in range(_PASSES):
+    for _ in range(_PASSES if size.any() else 0):
         row_unit = _midrange(row, size + column_unit[column], program.rows)
         for cone in program.cones:
             row_unit[cone.rows] = row_unit[cone.rows].max()

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import splu, spsolve
 
 from plancast.solve.backends import clarabel
 from plancast.solve.balancing import Balanced, balanced, balanced_by_data, is_lopsided
-from plancast.solve.cones import projection_derivative
+from plancast.solve.cones import Derivative, projection_derivative
 from plancast.solve.far_limits import without_far_bounds
 from plancast.solve.program import Instance, Program
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, Solution, Status
@@ -54,56 +54,52 @@ def _adjoint(
     stated: Instance, x: np.ndarray, duals: np.ndarray, side: np.ndarray, weights: np.ndarray
 ) -> Gradients:
     near = balanced(stated, x, least=min(np.abs(x).max(), 1) or 1)
-    instance, columns, variables = near.instance, len(x), len(side)
-
-    # D is its diagonal plus a sum of weighted outer products, each of which gets an unknown.
-    diagonal = ((side != AT_LOWER) & (side != AT_UPPER)).astype(float)
-    vectors, multiples = [(np.zeros(0), *np.zeros((2, 0), int))], [np.zeros(0)]
+    instance, columns = near.instance, len(x)
+    parts = []
     if instance.cones:
         slack = instance.matrix @ (x / near.unit) - instance.lower[columns:]
-        dual, count = spsolve(near.mixing.T, duals[columns:] / near.worth), 0
-        for cone in instance.cones:
-            shared, directions, by = projection_derivative(cone, slack[cone.rows], dual[cone.rows])
-            diagonal[columns:][cone.rows] = shared
-            row, which = np.nonzero(directions)
-            vectors.append((directions[row, which], columns + cone.start + row, count + which))
-            multiples.append(by)
-            count += len(by)
-    entry, row, which = map(np.concatenate, zip(*vectors, strict=True))
-    multiple = np.concatenate(multiples)
+        dual = spsolve(near.mixing.T, duals[columns:] / near.worth)
+        parts = [projection_derivative(c, slack[c.rows], dual[c.rows]) for c in instance.cones]
+    system = _system(instance, side, parts)
 
-    # The unknowns: the change of x, the held part h of a vector v, v itself, and the products.
-    matrix, every, extra = instance.matrix.tocoo(), np.arange(variables), np.arange(len(multiple))
-    stacked = np.append(np.ones(columns), matrix.data)
-    over, under = (
-        np.append(every[:columns], columns + matrix.row),
-        np.append(every[:columns], matrix.col),
-    )
-    curvature = sp.coo_array((1, 1) if instance.quadratic is None else instance.quadratic)
-    h, v, products = columns, columns + variables, columns + 2 * variables
-    size, ones = products + len(extra), np.ones(variables)
-    parts = [
-        (curvature.data, curvature.row, curvature.col),  # Px + M'h = weights
-        (np.full(columns, REGULARISATION), every[:columns], every[:columns]),
-        (stacked, under, h + over),
-        (-stacked, h + over, under),  # v - h = Mx
-        (ones + REGULARISATION, h + every, v + every),
-        (-ones, h + every, h + every),
-        (ones, v + every, h + every),  # h = v - Dv
-        (diagonal - 1, v + every, v + every),
-        (entry * multiple[which], v + row, products + which),
-        (entry, products + which, v + row),
-        (-np.ones(len(extra)), products + extra, products + extra),
-    ]
-    entry, row, column = map(np.concatenate, zip(*parts, strict=True))
-    system = sp.csc_array((entry, (row, column)), shape=(size, size))
-    factors, target = splu(system, diag_pivot_thresh=0.01), np.zeros(size)
-    target[:columns], found = near.unit * weights, np.zeros(size)
+    # Regularise x, and v where the change of Mx defines it.
+    damped = np.r_[:columns, columns + len(side) : columns + 2 * len(side)]
+    places = np.arange(len(damped)), damped
+    damping = sp.csc_array((np.full(len(damped), REGULARISATION), places), shape=system.shape)
+    factors = splu(system + damping, diag_pivot_thresh=0.01)
+    target, found = np.zeros((2, system.shape[0]))
+    target[:columns] = near.unit * weights
     for _ in range(REFINEMENTS):
-        target_now = target.copy()
-        target_now[:v] += REGULARISATION * np.append(found[:h], found[v:products])
-        found += factors.solve(target_now - system @ found)
-    return _in_old_units(near, (-found[:h], found[h:v]))
+        found += factors.solve(target - system @ found)
+    return _in_old_units(near, (-found[:columns], found[columns : columns + len(side)]))
+
+
+def _system(instance: Instance, side: np.ndarray, derivatives: list[Derivative]) -> sp.csc_array:
+    """Px + M'h = weights, v - h = Mx and h = v - Dv, in the changes x, h and v.
+
+    Each outer product in D gets a further unknown, which keeps a large cone sparse.
+    """
+    matrix, columns, every = instance.matrix.tocoo(), len(instance.cost), np.arange(len(side))
+    curvature = sp.coo_array((1, 1) if instance.quadratic is None else instance.quadratic)
+    entry, ones = np.append(np.ones(columns), matrix.data), np.ones(len(side))
+    variable = np.append(every[:columns], columns + matrix.row)
+    column = np.append(every[:columns], matrix.col)
+    h, v, size = columns + every, columns + len(side) + every, columns + 2 * len(side)
+    diagonal = ((side != AT_LOWER) & (side != AT_UPPER)).astype(float)
+    terms = [(curvature.data, curvature.row, curvature.col), (entry, column, h[variable])]
+    terms += [(ones, h, v), (-ones, h, h), (-entry, h[variable], column)]
+    for cone, (shared, directions, multiples) in zip(instance.cones, derivatives, strict=True):
+        diagonal[columns:][cone.rows] = shared
+        row, which = np.nonzero(directions)
+        rows, own = v[columns + cone.start + row], size + np.arange(len(multiples))
+        faint = 1e-12 if cone.size > 100 else 1.0  # a long row as a pivot would fill the factors
+        terms.append((directions[row, which] * multiples[which], rows, own[which]))
+        terms.append((directions[row, which] * faint, own[which], rows))
+        terms.append((np.full(len(own), -faint), own, own))
+        size += len(own)
+    terms += [(ones, v, h), (diagonal - 1, v, v)]
+    entry, row, column = map(np.concatenate, zip(*terms, strict=True))
+    return sp.csc_array((entry, (row, column)), shape=(size, size))
 
 
 def _in_old_units(change: Balanced, gradients: Gradients) -> Gradients:

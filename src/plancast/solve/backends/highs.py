@@ -24,6 +24,7 @@ _OPTIONS = {
     "mip_abs_gap": 0.0,
     "mip_feasibility_tolerance": 1e-8,
     "mip_heuristic_run_feasibility_jump": False,  # a fixed cost that dwarfs a small solve
+    "qp_regularization_value": 1e-12,  # the default shifts an optimum that lies far from zero
     "small_matrix_value": 1e-12,
 }
 _per_thread = threading.local()

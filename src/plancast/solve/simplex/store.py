@@ -58,7 +58,7 @@ class Store:
         """Make sure that factors of this length fit in a slot, with room for a few pivots."""
         if shears + shears // 8 <= self.width:
             return
-        width = shears + shears // 2 + 32
+        width = shears + shears // 2 + min(32, 3 * self._rows)
         count = min(len(self._used), self._most_slots(width))
         self._resize(count, width)
         self._last_keys = _NO_KEYS
