@@ -78,7 +78,8 @@ def balanced_by_data(instance: Instance) -> Balanced:
     numbers, forms = zip(*numbers_and_forms, strict=True)
     number = np.abs(np.concatenate(numbers))
     counts = (number > 0) & (number < np.inf)
-    tied = sp.block_diag([sp.eye_array(columns), _exponent_ties(instance), [[1.0]]], format="csr")
+    continuous = sp.diags_array(1.0 - instance.integer)
+    tied = sp.block_diag([continuous, _exponent_ties(instance), [[1.0]]], format="csr")
     system, weight = sp.vstack(forms, format="csr")[counts] @ tied, np.ones(len(number))
     is_loose = np.stack([instance.lower < 0, instance.upper > 0])
     for cone in instance.cones:

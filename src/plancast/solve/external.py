@@ -106,8 +106,7 @@ def solve_instance(backend: Backend, instance: Instance, may_balance: bool = Tru
     """Solve at any scale of data, and tell infeasible from unbounded."""
     if (instance.lower > instance.upper).any():
         return Result(Status.INFEASIBLE)
-    is_curved = not (instance.is_linear or instance.integer.any())
-    if may_balance and is_curved and has_extreme_entries(instance):
+    if may_balance and not instance.is_linear and has_extreme_entries(instance):
         guessed = balanced_by_data(instance)
         found = solve_instance(backend, guessed.instance, may_balance=False)
         if found.status == Status.OPTIMAL:
