@@ -196,3 +196,10 @@ def test_a_day_is_finished_when_its_weekday_usually_is(days, hour, is_finished):
 def test_too_many_forecasts_are_refused_before_fitting():
     with pytest.raises(pc.PlancastError, match="200,000,000 forecasts"):
         forecaster(horizon=10_000).fit(weekly(20_000, 3))
+
+
+@pytest.mark.parametrize(("frequency", "time"), [("1w", pl.col("t")), (7, pl.int_range(3, 28))])
+def test_a_first_week_that_began_before_the_table_is_a_gap(frequency, time):
+    table = daily_rows(28).filter(shop="A")[3:].with_columns(t=time)
+    model = forecaster(model="seasonal-naive", season=4, frequency=frequency, aggregate="sum")
+    assert set(model.fit(table).predict()["y"]) == {70}

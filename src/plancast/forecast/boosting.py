@@ -13,6 +13,7 @@ from plancast.training import launch
 
 _ROUNDS, _PATIENCE, _LEAST_GAIN = 500, 20, 3e-4  # the gain is in units of noise
 _ROWS, _STEPS_PER_ORIGIN = 200_000, 4
+_CELLS = 200_000_000  # where windows or horizons are very long, fewer origins give more steps each
 _PARAMETERS = {
     "objective": "huber",  # nearly the median, without the cost of L1's sorting in each leaf
     "alpha": 0.3,
@@ -85,7 +86,8 @@ class Boosting(Method):
         if not rounds or not sampler.total:
             return
         rows = min(_ROWS, sampler.total * self.task.lead * data.panel.values.shape[1])
-        origins = sampler.draw(min(sampler.total, _ROWS // min(self.task.lead, _STEPS_PER_ORIGIN)))
+        most = min(_ROWS // min(self.task.lead, _STEPS_PER_ORIGIN), _CELLS // self.task.cells)
+        origins = sampler.draw(min(sampler.total, most))
         if examples := self._examples(data, origins, rows):
             stopping = lightgbm.early_stopping(_PATIENCE, verbose=False, min_delta=_LEAST_GAIN)
             self._booster = lightgbm.train(

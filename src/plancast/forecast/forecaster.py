@@ -59,7 +59,7 @@ class Forecaster:
         The zone of times that carry none, or the zone whose clock the series follow.
     aggregate
         How to merge rows of one series and time, such as "sum" or "mean". By default, refuse.
-        With "sum", a step without rows is 0, and an unfinished last one is unknown.
+        With "sum", a step without rows is 0, and a partial first or last one is unknown.
     frequency
         Round times down to this, such as "1h" or "1d", instead of inferring it.
     gap

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from plancast.errors import DataError, ModelError
-from plancast.forecast.unfinished import is_unfinished
+from plancast.forecast.partial import partial_periods
 from plancast.tables.numbers import parse_numbers
 from plancast.tables.times import parse_times
 
@@ -62,7 +62,7 @@ class Layout:
     def tidy(self, table: pl.DataFrame, *, is_history: bool = False) -> pl.DataFrame:
         """Return `table` with float targets, and times that are parsed, zoned and rounded.
 
-        A history may stop at any moment. If that is inside a period to sum, it is left unknown.
+        A history may start and stop at any moment. A period that it has in part gets no sum.
         """
         require_columns(table, self.names)
         if table.is_empty():
@@ -79,7 +79,7 @@ class Layout:
             times = table[self.time]
             table = table.with_columns(self._rounded(times))
             if is_history and self.aggregate == "sum":
-                table = self._without_unfinished(table, times, self.frequency)
+                table = self._without_partial(table, times, self.frequency)
         return _without_imputed(table, self.targets)
 
     def _zoned(self, table: pl.DataFrame, zone: str) -> pl.Series:
@@ -106,17 +106,15 @@ class Layout:
             )
         return zoned
 
-    def _without_unfinished(
+    def _without_partial(
         self, table: pl.DataFrame, times: pl.Series, step: str | int
     ) -> pl.DataFrame:
         is_given = table.select(pl.any_horizontal(pl.col(self.targets).is_not_null())).to_series()
-        periods = table[self.time].filter(is_given)
-        if not is_unfinished(times.filter(is_given), periods, step):
+        if not is_given.any():
             return table
-        is_earlier = table[self.time] < periods.top_k(1)
-        return table.with_columns(
-            pl.when(is_earlier).then(name).alias(name) for name in self.targets
-        )
+        partial = partial_periods(times.filter(is_given), table[self.time].filter(is_given), step)
+        is_whole = ~table[self.time].is_in(partial.implode())
+        return table.with_columns(pl.when(is_whole).then(name).alias(name) for name in self.targets)
 
     def _rounded(self, times: pl.Series) -> pl.Series:
         step = self.frequency

@@ -63,6 +63,11 @@ class Task(Settings):
         """How many steps before an origin are sure to be kept: more than the window."""
         return max(self.window, 6 * self.seasons[-1], 256)
 
+    @property
+    def cells(self) -> int:
+        """About how many numbers a learned model computes for one origin and target."""
+        return self.window + 20 * self.lead
+
 
 class Method(ABC):
     """A model that forecasts `task.lead` steps from any origin.

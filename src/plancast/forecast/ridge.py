@@ -10,6 +10,7 @@ from plancast.forecast.validation import Validation
 from plancast.forecast.windows import Windows
 
 _MOST_WINDOWS, _MOST_LAGS, _MOST_KNOWN = 60_000, 96, 192
+_MOST_OUTPUTS = 5_000_000  # of one regression, to bound memory
 _PENALTIES = np.logspace(-3, 2, 11)  # for each row, on standardised inputs
 
 
@@ -34,7 +35,7 @@ class Ridge(Method):
         origins = np.random.default_rng(task.seed).permutation(origins)[:_MOST_WINDOWS]
         places, self._weights = self._places(data, origins), {}
         for place in np.unique(places).tolist():
-            own = origins[places == place]
+            own = origins[places == place][: _MOST_OUTPUTS // task.lead]
             parts = [self._examples(data, own[part]) for part in self.parts(data, own)]
             inputs, outputs = (np.vstack(each) for each in zip(*parts, strict=True))
             if len(inputs) > 2:

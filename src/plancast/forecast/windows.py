@@ -122,7 +122,7 @@ class OriginSampler:
 def baseline_errors(data: Dataset, task: Task) -> np.ndarray:
     """Return each baseline's error on the training rows, as a multiple of the best one's."""
     sampler = OriginSampler(data, task)
-    count = max(32, min(2_000, 1_000_000 // (task.window + 20 * task.lead)))
+    count = max(32, min(2_000, 1_000_000 // task.cells))
     origins = sampler.draw(count) if sampler.total else data.panel.starts[:1]
     windows = Windows.at(data, origins, task)
     misses = windows.baselines - windows.actuals(data, origins, task)[:, None]
