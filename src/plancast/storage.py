@@ -22,6 +22,15 @@ FORMAT_VERSION = 1
 
 Tree = dict[str, Any]
 
+_MALFORMED = (
+    safetensors.SafetensorError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
+
 
 def save(path: str | os.PathLike[str], kind: str, tree: Tree) -> None:
     """Write `tree` as a model of the given `kind`. A failure leaves any earlier file whole."""
@@ -43,7 +52,7 @@ def kind_of(path: Path) -> str | None:
         if path.is_file():
             with safetensors.safe_open(path, "numpy") as file:
                 return json.loads(file.metadata()["model"])["kind"]
-    except (OSError, safetensors.SafetensorError, KeyError, ValueError, TypeError):
+    except (OSError, *_MALFORMED):
         pass
     return None
 
@@ -55,7 +64,7 @@ def from_bytes(content: bytes, name: str) -> tuple[str, Tree]:
         # safetensors gives the metadata of files only. The header follows its own 8-byte length.
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]
         version = int(header["plancast"])
-    except (safetensors.SafetensorError, KeyError, ValueError, TypeError) as error:
+    except _MALFORMED as error:
         raise DataError(
             f"{name} is not a plancast model, or it was cut short. Give a file written by save()."
         ) from error
@@ -66,8 +75,13 @@ def from_bytes(content: bytes, name: str) -> tuple[str, Tree]:
         )
     if header.get("sha256") != _checksum(header.get("model", ""), arrays):
         raise DataError(f"{name} is damaged: its checksum is wrong. Restore it or save it again.")
-    model = json.loads(header["model"])
-    return model["kind"], _join(model["tree"], arrays)
+    try:
+        model = json.loads(header["model"])
+        return str(model["kind"]), _join(model["tree"], arrays)
+    except _MALFORMED as error:
+        raise DataError(
+            f"{name} is damaged: it holds no tree. Restore it or save it again."
+        ) from error
 
 
 def to_bytes(kind: str, tree: Tree) -> bytes:

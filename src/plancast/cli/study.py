@@ -13,6 +13,7 @@ from plancast.cli.inputs import (
 )
 from plancast.cli.learning import Scheduler
 from plancast.cli.outputs import Out, check_outputs, emit, say
+from plancast.errors import ModelError
 
 
 def study(
@@ -99,6 +100,10 @@ def rescore(
         The later rows, with or without the earlier ones, in the columns that the study read.
     """
     from plancast.forecast import Study
+    from plancast.loading import load
 
     check_outputs([saved, file], out)
-    emit(Study.load(saved).score(columns.read(file, dialect).table), out)
+    loaded = load(saved)
+    if not isinstance(loaded, Study):
+        raise ModelError(f"{saved} is no study. Give a file written by plancast study --save.")
+    emit(loaded.score(columns.read(file, dialect).table), out)

@@ -9,7 +9,8 @@ import polars as pl
 import sqlalchemy as sa
 
 from plancast import storage
-from plancast.errors import ModelError
+from plancast.errors import DataError, ModelError
+from plancast.loading import restored
 from plancast.sql.database import Database
 from plancast.sql.versions import Versions
 
@@ -60,16 +61,21 @@ class Store:
     def recipe(self, name: str) -> Recipe:
         """Return how a model is trained."""
         query, options, decision = self._row(name, "query", "options", "decision")
-        return Recipe(query, json.loads(options), decision and tuple(json.loads(decision)))
+        try:
+            call = decision and json.loads(decision)
+            return Recipe(query, dict(json.loads(options)), call and (call[0], dict(call[1])))
+        except (LookupError, TypeError, ValueError) as error:
+            raise DataError(
+                f"The stored options of {name!r} are damaged. Use CREATE OR REPLACE MODEL."
+            ) from error
 
     def load(self, name: str) -> "Forecaster":
         """Return a model. Reading it runs no code."""
-        from plancast.forecast import Forecaster
-
-        kind, tree = storage.from_bytes(bytes(self._row(name, "model")[0]), f"The model {name!r}")
+        subject = f"The model {name!r}"
+        kind, tree = storage.from_bytes(self._row(name, "model")[0], subject)
         if kind != "forecaster":
             raise ModelError(f"The model {name!r} is a {kind!r}, not a forecaster. Retrain it.")
-        return Forecaster.from_tree(tree)
+        return restored(kind, tree, subject)
 
     def save(self, name: str, recipe: Recipe, forecaster: "Forecaster") -> None:
         """Store a model in place of any of that name, which stays as an earlier version."""

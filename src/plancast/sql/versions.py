@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from plancast import storage
+from plancast.loading import restored
 from plancast.sql.database import Database
 
 if TYPE_CHECKING:
@@ -37,12 +38,9 @@ class Versions:
 
     def load(self, end: int) -> "Fitted":
         """Return a version. Reading it runs no code."""
-        from plancast.forecast.fitted import Fitted
-        from plancast.forecast.options import Options
-
-        content = bytes(self._rows("model", _VERSIONS.c.end_tick == end)[0].model)
-        tree = storage.from_bytes(content, f"An earlier version of {self.name!r}")[1]
-        return Fitted.from_tree(tree["fitted"], Options.from_tree(tree["options"]))
+        content = self._rows("model", _VERSIONS.c.end_tick == end)[0].model
+        subject = f"An earlier version of {self.name!r}"
+        return restored("fitted", storage.from_bytes(content, subject)[1], subject)
 
     def add(self, fitted: "Fitted") -> None:
         """Keep `fitted`, and those earlier versions that can stand in for it."""
