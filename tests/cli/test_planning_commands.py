@@ -37,6 +37,15 @@ def test_from_a_database_to_a_plan(capsys):
     assert "biased on purpose" in capsys.readouterr().out
 
 
+def test_a_plan_finds_known_columns_in_any_case(tmp_path, capsys):
+    TABLE.with_columns(price=pl.col("day") % 3).write_csv("sales.csv")
+    assert main(["train", "sales.csv", *OPTIONS, NEWSVENDOR, "--known=price", "--save=model"]) == 0
+    rows = "".join(f"{shop},{day},1\n" for shop in "AB" for day in (40, 41))
+    (tmp_path / "next.csv").write_text(f"Shop,Day,PRICE\n{rows}")
+    assert main(["plan", "model", "--future=next.csv"]) == 0
+    assert pl.read_csv(io.StringIO(capsys.readouterr().out))["day"].to_list() == [40, 41] * 2
+
+
 def test_backtests_a_decision_from_a_file(tmp_path, capsys):
     (tmp_path / "own.py").write_text(
         "import plancast as pc\ndecision = pc.problems.newsvendor(9, 1, shape=2, forecast='units')"

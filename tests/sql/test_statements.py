@@ -244,6 +244,9 @@ def test_scripts_may_open_with_a_comment_or_a_byte_order_mark(monkeypatch, capfd
     assert main(["sql", "sqlite://"]) == main(["sql", "sqlite://", script]) == 0
     assert capfd.readouterr().out == 2 * "a\né\n"
     assert main(["sql", "sqlite://", "--ot=a.csv"]) == 1
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"-- old Mac\rSELECT 7 AS a")))
+    assert main(["sql", "sqlite://"]) == 0
+    assert capfd.readouterr().out == "a\n7\n"
 
 
 def test_a_cure_is_spelled_as_sql_takes_it(tmp_path, capsys):

@@ -129,6 +129,7 @@ def test_a_stray_word_in_a_named_column_of_numbers_is_refused(saved):
         ("7,2024-01-02,1e3\n", "no header"),
         (CLEAN.replace("units", "sold"), "no column 'units'.*'sold'"),
         ("Title\n\n" + CLEAN.replace("1234.5", "lots"), "'lots' in row 4"),
+        (CLEAN.replace("1234.5", "inf"), "'inf' in row 2"),
         (CLEAN.replace("1234.5", "1,234.5"), "Row 2 has 4 fields"),
         (CLEAN.replace("007", '"007'), "quotation mark"),
         (CLEAN + "Basel,,5\n", "'day' has nothing in row 5"),
@@ -145,6 +146,24 @@ def test_a_faulty_file_is_refused_with_the_place(saved, content, message):
 def test_a_file_of_another_format_than_its_name_is_refused(saved, name):
     with pytest.raises(PlancastError, match=name):
         read(saved(CLEAN, name))
+
+
+def test_a_damaged_parquet_file_gives_a_table_or_is_refused(saved):
+    pl.DataFrame(ROWS, HEADER.split(","), orient="row").write_parquet(whole := io.BytesIO())
+    refused = 0
+    for position in range(0, whole.tell(), 3):
+        content = bytearray(whole.getvalue())
+        content[position] ^= 1 << position % 8
+        try:
+            read(saved(content, "a.parquet"))
+        except PlancastError:
+            refused += 1
+    assert refused > 30
+
+
+def test_a_name_that_polars_takes_for_a_pattern_is_replaced(saved):
+    table = read_table(saved("*,^a$,y\n1,2,3\n,,\n"))
+    assert table.to_dicts() == [{"column_1": 1, "column_2": 2, "y": 3}]
 
 
 def test_a_missing_file_is_refused(tmp_path):

@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -86,6 +87,18 @@ def test_changing_offsets_need_their_zone():
     times = parse_times(pl.Series(cells), timezone="Europe/Berlin")
     assert times.dt.hour().to_list() == [2, 2]
     assert times.dt.convert_time_zone("UTC").dt.hour().to_list() == [0, 1]
+
+
+@pytest.mark.parametrize("dash", ["-", " - "])
+@pytest.mark.parametrize("hours", [(0, 1, 2), (21, 22, 23, 24), (0, 4, 8, 12), (0, 1, 3, 4, 5)])
+def test_the_end_of_a_period_is_no_offset(hours, dash):
+    cells = [f"2024-03-31 {start:02}:00{dash}{end:02}:00" for start, end in pairwise(hours)]
+    assert parse(cells, timezone="Europe/Berlin") == [datetime(2024, 3, 31, h) for h in hours[:-1]]
+
+
+def test_offsets_that_change_with_the_hour_are_no_periods():
+    times = parse(["2024-11-03 01:00-04:00", "2024-11-03 02:00-05:00"], timezone="UTC")
+    assert [time.hour for time in times] == [5, 7]
 
 
 def test_one_offset_keeps_the_local_hour():

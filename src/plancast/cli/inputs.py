@@ -38,7 +38,7 @@ class Columns:
     Parameters
     ----------
     time
-        The column of dates, times or integer steps.
+        The column of dates, times or integer steps; or one of days and one of hours, as A,B.
     target
         The columns of values, as A,B. Leave it out for a file with a column for each series.
     by

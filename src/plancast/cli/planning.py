@@ -78,10 +78,14 @@ def plan(
     layout, past, ahead = forecaster.options.layout, None, None
     time, by, timezone = layout.time, layout.by, layout.timezone
     if history:
+        others = [name for name in forecaster.fitted.columns if name not in layout.names]
         columns = Columns(time=time, target=layout.targets, by=by, timezone=timezone, query=query)
-        past = columns.read(history, dialect).table
+        past = columns.read(history, dialect, others).table
     if future:
-        ahead = tables.read_table(future, time=time, keys=by, timezone=timezone, **asdict(dialect))
+        known = forecaster.options.known
+        ahead = tables.read_table(
+            future, time=time, keys=by, columns=known, timezone=timezone, **asdict(dialect)
+        )
     emit(forecaster.plan(past, ahead), out)
     say(f"The forecasts of {forecaster.describe()['trained on cost']}.")
 

@@ -42,6 +42,8 @@ def sql(url: str, statement: Statement = None, /, *, out: Out = None) -> None:
             return
         if statement is None:
             statement = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+            if "\n" not in statement:  # an old Mac's line ends, which would not end a comment
+                statement = statement.replace("\r", "\n")
         elif re.fullmatch(r"--?[\w-]+(=.*)?", statement):
             raise DataError(f"{statement} is no option of this command. See --help.")
         tables = session.results(statement)

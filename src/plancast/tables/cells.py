@@ -85,7 +85,7 @@ def under_header(grid: pl.DataFrame, header: int, stored: pl.DataFrame | None = 
     if not _has_words(list(titles.values())):
         raise DataError("The table has no header. Add a row of column names above the data.")
     used = [column.name for column in grid[header:] if column.count()]
-    names = [titles[column] or f"column_{grid.columns.index(column) + 1}" for column in used]
+    names = [_name(titles[column], grid.get_column_index(column)) for column in used]
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise DataError(
@@ -113,6 +113,11 @@ def describe_cell(column: pl.Series, index: int, rows: pl.Series | None) -> str:
     """Begin a message about one cell. Without `rows`, a row is known by its index."""
     value = "nothing" if column[index] is None else repr(column[index][:60])
     return f"Column {column.name!r} has {value} in row {index if rows is None else rows[index]}"
+
+
+def _name(title: str | None, position: int) -> str:
+    is_pattern = title and re.fullmatch(r"\*|\^.*\$", title, re.DOTALL)  # to polars
+    return title if title and not is_pattern else f"column_{position + 1}"
 
 
 def _has_words(row: Sequence[str | None]) -> bool:

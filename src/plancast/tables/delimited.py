@@ -57,13 +57,15 @@ def read_delimited(path: Path, names: Collection[str], dialect: Dialect) -> tupl
             'western languages needs encoding="cp1252", and its Unicode text encoding="utf-16".'
         ) from error
     except LookupError as error:
-        raise DataError(f'There is an {error}. Give a name such as encoding="cp1252".') from error
+        raise DataError(
+            f'{dialect.encoding!r} is no text encoding. Give one such as encoding="cp1252".'
+        ) from error
     except (EOFError, zlib.error) as error:
         raise DataError(f"{path} is damaged: {error}. Compress it again.") from error
     return under_header(_grid(content, separator, header, width), header), separator
 
 
-def _unpacked_size(file: IO[bytes], path: Path) -> int:
+def _unpacked_size(file: io.BufferedIOBase, path: Path) -> int:
     size = file.seek(limits.MAX_BYTES + 1)  # it stops at the end, and keeps nothing
     limits.require_bytes(size, f"Unpacked, {path}")
     file.seek(0)
@@ -102,7 +104,9 @@ def _grid(content: bytes, separator: str, header: int, width: int) -> pl.DataFra
     """Return every cell of UTF-8 text, `trimmed`. polars splits it if it is regular enough."""
     schema = {str(index): pl.String() for index in range(width)}
     if _is_regular(content, separator):
-        with suppress(pl.exceptions.PolarsError):  # a row is too long
+        with suppress(
+            pl.exceptions.PolarsError, OSError
+        ):  # a long row, or an archive's first bytes
             grid = pl.read_csv(content, has_header=False, separator=separator, schema=schema)
             return grid if _is_bare(content, separator) else trimmed(unguarded(grid))
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
@@ -112,8 +116,8 @@ def _grid(content: bytes, separator: str, header: int, width: int) -> pl.DataFra
 
 def _is_regular(content: bytes, separator: str) -> bool:
     """Whether quotation marks and line ends follow RFC 4180, where all readers agree."""
-    if separator not in SEPARATORS or not 0x20 <= content[0] < 0xEF or content.startswith(b"x^"):
-        return False  # polars would skip empty lines, or take the start for that of an archive
+    if separator not in SEPARATORS or not 0x20 <= content[0] < 0xEF:
+        return False  # polars would skip empty lines, and a second byte order mark
     if b'"' not in content and b"\r" not in content:
         return True
     mark = re.escape(separator)

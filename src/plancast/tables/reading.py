@@ -92,6 +92,10 @@ def read_table(
     # One stray word must not quietly turn a column of prices into categories.
     required = [*numbers, *(name for name in columns if Numerals(cells.text[name]).are_usual)]
     typed = _read_numbers(cells, free, required, saved, separator)
+    for name in set(numbers) & set(typed):
+        if typed[name].dtype == pl.Float64 and (is_infinite := typed[name].is_infinite()).any():
+            cell = describe_cell(cells.text[name], is_infinite.arg_true()[0], cells.rows)
+            raise DataError(f"{cell}, which is infinite. Correct the cell, or empty it.")
     for name in set(free) - set(typed):
         typed[name] = _infer(cells.text[name], saved, timezone)
     table = pl.DataFrame([typed.get(column.name, column) for column in cells.text])
@@ -143,7 +147,7 @@ def _read_parquet(
     try:
         with path.open("rb") as file:
             table = pl.read_parquet(file)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(f"{path} cannot be read as Parquet: {error}. Save it again.") from error
     clock = _time_columns(table.columns, time)
     table = table.rename(match_names(table.columns, [*clock, *others]))

@@ -12,7 +12,7 @@ from plancast.tables.days import ORDERED_FORMS, AmbiguousDays, UnreadableDay, re
 CLOCK = (
     r"^(?<day>.+?)(?:(?:t|,?\s+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
-    r"\s*(?<zone>z|utc|gmt|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
+    r"\s*(?<zone>z|utc|gmt|(?<sign>[+-])\s*(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 )
 NUMBER = r"^(-?\d+([.,]0+)?|\d{5}[.,]\d+)$"  # but not 01.2024, which is a month
 ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?")
@@ -153,8 +153,20 @@ def _from_words(text: pl.Series, order: str | None, timezone: str | None) -> pl.
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     minutes = (sign * (number("hours") * 60 + number("minutes"))).cast(pl.Int64)
     offsets = parts.select(pl.when(pl.col("zone").is_not_null()).then(minutes)).to_series()
+    if _are_spans(local, offsets):
+        return local
     instants = local - (offsets * 60_000_000).cast(pl.Duration("us"))
     return in_zone(instants, timezone or _fixed_zone(offsets))
+
+
+def _are_spans(local: pl.Series, offsets: pl.Series) -> bool:
+    """Whether what looks like an offset is the end of a period, as in 13:00-14:00."""
+    starts = local.dt.hour().cast(pl.Int64) * 60 + local.dt.minute()
+    lengths = (-offsets - starts) % 1440
+    usual = offsets.filter(lengths == lengths.drop_nulls().mode().first())
+    # Two times around a clock change can look like periods too, but of several hours.
+    is_varied = usual.n_unique() > (1 if (lengths <= 60).all() else 2)
+    return is_varied and 2 * len(usual) > len(offsets)
 
 
 def _fixed_zone(offsets: pl.Series) -> str:

@@ -14,6 +14,7 @@ from plancast.errors import DataError
 from plancast.storage import write_atomically
 from plancast.tables.formulas import guarded
 from plancast.tables.frames import to_polars
+from plancast.tables.times import SERIAL_OF_1970
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 TIME = "%F %T%.f"
@@ -84,7 +85,7 @@ def _to_workbook(frame: pl.DataFrame) -> bytes:
             write, style = getattr(sheet, method), book.add_format({"num_format": look})
             sheet.write_string(0, position, column.name)
             sheet.set_column(position, position, max(len(column.name), len(look), 10) + 2)
-            for row, value in enumerate(column, start=1):
+            for row, value in enumerate(column.to_list(), start=1):
                 if value is not None:
                     write(row, position, value, style)
     return content.getvalue()
@@ -101,7 +102,8 @@ def _as_sheet_column(column: pl.Series) -> tuple[pl.Series, str, str]:
     if kind.is_numeric() and not (kind.is_integer() and (column.abs() >= 10**15).any()):
         return column, "write_number", "General"
     if kind in (pl.Date, pl.Datetime) and not _has_zone(column) and (column.dt.year() > 1900).all():
-        return column, "write_datetime", "yyyy-mm-dd" if kind == pl.Date else "yyyy-mm-dd hh:mm:ss"
+        serials = column.dt.epoch("us") / 86_400e6 + SERIAL_OF_1970
+        return serials, "write_number", "yyyy-mm-dd" if kind == pl.Date else "yyyy-mm-dd hh:mm:ss"
     text = _spell_times(column) if kind == pl.Datetime else column.cast(pl.String)
     if (text.str.len_chars() > CELL_CHARACTERS).any():
         raise DataError(
