@@ -349,10 +349,22 @@ def test_plancast_predictors_keep_within_their_forecasts_bounds(outputs):
     expected = model.predict(points)["load"][:, :: 1 if outputs == "default" else -1]
     assert {0, 1, 2} < set(expected.ravel())
     scip, _ = host(0)
-    given = model.predictors[0] if outputs == "objects" else model
-    added = embed.add_predictor_constr(scip, given, points)
+    added = [embed.add_predictor_constr(scip, each, points) for each in (model, *model.predictors)]
     embed.optimize(scip)
-    assert added.output_values == pytest.approx(expected, abs=1e-6)
+    for each in added:
+        assert each.output_values == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_predictor_learns_the_bounds_of_named_outputs_from_its_model():
+    order, load = pc.Policy(name="order"), pc.Forecast(name="load", nonneg=True)
+    predictor, (scip, _) = pc.Predictor(outputs="load"), host(0)
+    with pytest.raises(pc.PlancastError, match="in no Model"):
+        embed.add_predictor_constr(scip, pc.Predictor(nn.Linear(1, 1), outputs="load"), [-5.0])
+    decision = pc.Decision(cp.Problem(cp.Minimize(cp.abs(order - load))))
+    pc.Model(decision, predictor).fit([1, 2], [1, 2], "least-squares")
+    added = embed.add_predictor_constr(scip, predictor, np.array([[-5.0], [3]]))
+    embed.optimize(scip)
+    assert added.output_values.ravel() == pytest.approx([0, 3])
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -232,6 +232,9 @@ def test_training_stays_where_there_is_a_plan_and_a_failed_fit_loses_nothing():
         (lambda m: m.fit([1, 2], [1, 2], "spo+"), "demand"),
         (lambda m: m.fit([1], [1], "least-squares").predict([[1, 2]]), "had 1 values a sample"),
         (lambda m: Gradient(batch_size=0), "batch_size is 0"),
+        (lambda m: Gradient(holdout=1), "holdout is 1.*below 1"),
+        (lambda m: Gradient(epochs=None), "epochs is None"),
+        (lambda m: m.fit(np.eye(2, 2000), [1, 2], "powell"), "2000 weights at most.* has 2001"),
         (lambda m: pc.Predictor("forest", outputs="demand"), "not a network"),
         (
             lambda m: pc.Model(m.decision, pc.Predictor(own_network(), outputs="demand")).predict(

@@ -47,6 +47,11 @@ def blend(method):
     return pc.Model(decision), X, gains, method
 
 
+def few_rows():
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    return pc.Model(pc.problems.newsvendor(4, 1)), X[:, 1:], X.sum(axis=1), Gradient(epochs=6)
+
+
 def with_dropout():
     layers = torch.nn.Linear(1, 8), torch.nn.Dropout(0.1), torch.nn.Tanh(), torch.nn.Linear(8, 1)
     return torch.nn.Sequential(*layers)
@@ -56,7 +61,7 @@ def of_model(make):
     def fit(**options):
         model, X, Y, method = make()
         model.fit(X, Y, method, **options)
-        return model.predict(X), model.summary.training
+        return model.predict(X), model.summary.training, model.summary.held_out
 
     return fit
 
@@ -77,6 +82,7 @@ FITS = {
     "gradient": of_model(lambda: reserves(Gradient(epochs=8))),
     "module": of_model(lambda: reserves(Perturbation(epochs=20), with_dropout(), rows=32)),
     "trees": of_model(lambda: reserves(Gradient(epochs=2), "boosting")),
+    "few": of_model(few_rows),
     "spo+": of_model(lambda: blend(Surrogate(epochs=5))),
     "pool": of_model(lambda: paths(Surrogate(loss="pairwise", epochs=4))),
     "noise": of_model(lambda: paths(Surrogate(loss="fenchel-young", epochs=4))),

@@ -58,6 +58,19 @@ def test_ctrl_c_keeps_the_checkpoint_and_a_fit_survives_many_breaks(tmp_path):
     assert len(work) < 0.6 * len(whole)
 
 
+def test_ctrl_c_between_stages_keeps_the_checkpoint_of_a_larger_fit(tmp_path, monkeypatch):
+    """A forecaster goes on after its planner's fit is interrupted."""
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    path = tmp_path / "fit"
+    leave_checkpoint(FITS["cost"], 7, path)
+    monkeypatch.setattr("plancast.model.cost_training.settle_levels", interrupt)
+    FITS["cost"](checkpoint=path)
+    assert path.exists()
+
+
 def test_your_own_loss_and_optimizer_resume(tmp_path):
     def make():
         model, X, costs, _ = paths(None)

@@ -15,6 +15,7 @@ from plancast.training import (
     train,
     train_steps,
 )
+from plancast.training.adam import LightAdam
 
 CPU = torch.device("cpu")
 
@@ -107,3 +108,17 @@ def test_training_and_the_networks_need_only_torch_and_numpy():
     code = f"import sys; sys.modules.update({absent}); from plancast.training import *; "
     code += "import plancast.training.crew, plancast.forecast.network"
     subprocess.run([sys.executable, "-c", code + ", plancast.forecast.lstm_network"], check=True)
+
+
+def test_light_adam_takes_the_steps_of_torchs_adam():
+    ours, theirs = (torch.arange(3.0, requires_grad=True) for _ in range(2))
+    light = LightAdam([{"params": [ours], "lr": 0.1}], (0.9, 0.95))
+    for weight, optimizer in (
+        (ours, light),
+        (theirs, torch.optim.Adam([theirs], 0.1, (0.9, 0.95))),
+    ):
+        for _ in range(5):
+            optimizer.zero_grad()
+            (weight - 1.2).abs().sum().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs)

@@ -6,7 +6,7 @@ from plancast.decision.costs import Optima
 from plancast.decision.decision import Decision
 from plancast.losses.batch import Batch
 from plancast.losses.loss import Evaluation, Loss
-from plancast.losses.options import positive
+from plancast.training.checks import positive
 
 TILTED = "tilted subproblem"
 

@@ -9,7 +9,7 @@ from plancast.decision.decision import Decision
 from plancast.losses.batch import Batch
 from plancast.losses.interpolation import TILTED, tilted
 from plancast.losses.loss import Evaluation, Loss
-from plancast.losses.options import positive, whole
+from plancast.training.checks import positive, whole
 
 PERTURBED = "perturbed subproblem"
 RELATIVE_SIGMA = 0.2

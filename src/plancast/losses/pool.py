@@ -9,8 +9,8 @@ from plancast.decision.costs import Optima
 from plancast.decision.decision import Decision
 from plancast.losses.batch import Batch
 from plancast.losses.loss import Evaluation, Loss
-from plancast.losses.options import share, whole
 from plancast.losses.truth import BOOKKEEPING
+from plancast.training.checks import share, whole
 
 # The bytes of each plan's usage and rest, oldest first, under its rounded usage.
 Pool = dict[bytes, bytes]

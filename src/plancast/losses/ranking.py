@@ -7,8 +7,8 @@ from scipy.special import log_softmax
 
 from plancast.decision.decision import Decision
 from plancast.losses.loss import Evaluation
-from plancast.losses.options import positive
 from plancast.losses.pool import PoolLoss, best_of
+from plancast.training.checks import positive
 
 
 class PointwiseRanking(PoolLoss):

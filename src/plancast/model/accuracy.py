@@ -1,19 +1,21 @@
 """Fit the predictors by least squares, which is where training on cost starts."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
 from plancast.model.boosting import boost
 from plancast.model.descent import Aim, descend
+from plancast.model.networks import MOST_VALUES, DenseBank, ForecastNetwork
 from plancast.model.options import Gradient
 from plancast.model.regression import regress
 from plancast.model.task import Split, Task
 from plancast.model.wiring import Unit
 
 _OPTIONS = Gradient(epochs=60, patience=4, batch_size=64, tolerance=0.01)
-_MANY_INPUTS = 3  # shrinking fewer weights than this gains nothing
+MANY_INPUTS = 3  # shrinking fewer weights than this gains nothing
 _ROUNDS = 3  # each takes its unit from the error that is left, so that any scale is reached
 
 
@@ -74,12 +76,10 @@ def fit_linear(task: Task, rows: np.ndarray, is_final: bool = False) -> None:
 
     As a start for training on cost, constants keep their `start` and crowded weights are shrunk.
     """
-    for bank in task.network(np.ones(task.wiring.size)).banks:
-        if len(bank.weights) > 1:
-            continue
-        design = bank.standardised(task.features[rows])
+    for bank in _linear_banks(task, len(rows)):
+        design = bank.standardised(task.features[rows])[: 1 if bank.shares_inputs else None]
         targets = bank.standardised_targets(torch.from_numpy(task.targets[rows]))
-        is_shrunk = not is_final and design.shape[2] >= _MANY_INPUTS and task.is_crowded(bank.units)
+        is_shrunk = not is_final and design.shape[2] >= MANY_INPUTS and task.is_crowded(bank.units)
         weights, biases = regress(design, targets, bank.has_bias, is_shrunk)
         is_held = np.array([each.predictor.start is not None for each in bank.units]) & (
             not is_final
@@ -90,6 +90,20 @@ def fit_linear(task: Task, rows: np.ndarray, is_final: bool = False) -> None:
             bank.weights[0].copy_(torch.where(chosen, weights, bank.weights[0]))
             bank.biases[0].copy_(torch.where(chosen, biases, bank.biases[0]))
         bank.store()
+
+
+def _linear_banks(task: Task, rows: int) -> Iterator[DenseBank]:
+    """The linear predictors, few enough at a time that their inputs fit in memory."""
+    frame = task.frame(np.ones(task.wiring.size))
+    for bank in ForecastNetwork(task.units, frame).banks:
+        if len(bank.weights) > 1:
+            continue
+        count = max(1, MOST_VALUES // (rows * bank.inputs[0].size or 1))
+        if bank.shares_inputs or count >= len(bank.units):
+            yield bank
+        else:
+            for start in range(0, len(bank.units), count):
+                yield DenseBank(bank.units[start : start + count], frame)
 
 
 def _fit_nonlinear(task: Task, split: Split) -> bool:

@@ -85,6 +85,7 @@ def _grow(
         checkpoints.abandon()
     for each in growing:
         each.keep(best_round)
+    run.epochs = [best_round]
     return run
 
 

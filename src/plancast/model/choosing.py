@@ -48,8 +48,8 @@ def choose(method: str | Method, task: Task) -> Method:
             'of a linear problem, or its policies are all integer. Use method="auto", which picks '
             '"spo+" or "perturbation".'
         )
-    if isinstance(options, Search) and any(p.network == "boosting" for p in task.wiring.predictors):
-        raise ModelError('Boosted trees cannot be trained by a search. Use method="auto".')
+    if isinstance(options, Search):
+        search.require_searchable(task)
     if isinstance(options, Bilevel | ExactSPOPlus):
         require_exact(task, options, name_of(options))
     return options

@@ -9,11 +9,10 @@ from plancast.errors import ModelError
 from plancast.model.descent import Loss
 from plancast.model.examples import naming_samples
 from plancast.model.options import Method, Perturbation, Surrogate
-from plancast.model.resuming import carry_solver_state
+from plancast.model.resuming import carry_loss
 from plancast.model.task import Task
 from plancast.model.wiring import Wiring
 from plancast.solve.program import reads
-from plancast.training import checkpoints
 
 
 def gradient_is_blind(decision: Decision, wiring: Wiring) -> tuple[np.ndarray, np.ndarray]:
@@ -34,8 +33,7 @@ def gradient_is_blind(decision: Decision, wiring: Wiring) -> tuple[np.ndarray, n
 def cost_loss(task: Task, options: Method, unit: np.ndarray, scale: float) -> Loss:
     """The loss that `options` asks for, divided by `scale`."""
     module = _named_loss(task, options.loss) if isinstance(options, Surrogate) else None
-    carry_solver_state(task.decision, module)
-    scale = checkpoints.recorded(lambda: scale)  # its last digits depend on earlier solves
+    carry_loss(task.decision, module)
     if module is not None:
         loss = _surrogate(task, module)
     elif isinstance(options, Perturbation):
@@ -46,18 +44,17 @@ def cost_loss(task: Task, options: Method, unit: np.ndarray, scale: float) -> Lo
 
 
 def _exact(task: Task) -> Loss:
-    lower = torch.from_numpy(np.concatenate([field.lower for field in task.wiring.fields]))
-    upper = torch.from_numpy(np.concatenate([field.upper for field in task.wiring.fields]))
+    lower = np.concatenate([field.lower for field in task.wiring.fields])
+    upper = np.concatenate([field.upper for field in task.wiring.fields])
 
     def loss(forecasts: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
         # An entry that has left its domain on every row has no gradient to bring it back. Take
         # the one at the edge, where that points inward.
-        beyond = (forecasts - forecasts.clamp(lower, upper)).detach()
-        beyond = beyond * (beyond != 0).all(dim=0)
-        if forecasts.requires_grad and beyond.any():
-            forecasts = torch.where(
-                beyond != 0, _at(forecasts, forecasts.clamp(lower, upper)), forecasts
-            )
+        values = forecasts.detach().numpy()
+        has_left = ((values < lower) | (values > upper)).all(axis=0)
+        if forecasts.requires_grad and has_left.any():
+            edge = np.where(has_left, values.clip(lower, upper), values)
+            forecasts, beyond = _at(forecasts, torch.from_numpy(edge)), torch.tensor(values - edge)
             forecasts.register_hook(lambda slope: slope * (slope * beyond >= 0))
         return task.cost(forecasts, rows).mean()
 

@@ -12,8 +12,8 @@ from plancast.model.boosting import boost
 from plancast.model.cost_losses import cost_loss
 from plancast.model.descent import Aim, Run, descend
 from plancast.model.options import Gradient, Method, Search, Surrogate
-from plancast.model.search import Evidence, search
-from plancast.model.task import Split, Task
+from plancast.model.search import Evidence, search, z_score
+from plancast.model.task import ENOUGH_IF_CROWDED, Split, Task
 from plancast.model.unobserved import settle_levels
 from plancast.training import checkpoints
 
@@ -21,6 +21,7 @@ from plancast.training import checkpoints
 RATES_WITH_HOLDOUT, RATES_WITHOUT = 2, 7
 # With this many rows for each weight, the optimum is a safer guide than a few held-out rows.
 AMPLE_ROWS, RATES_IF_AMPLE = 30, 4
+FEW_EPOCHS = 2
 
 
 class CostTraining:
@@ -94,17 +95,68 @@ class CostTraining:
 
     def _descend(self, aim: Aim) -> Run:
         assert isinstance(self.options, Gradient)
+        if self._may_overfit_unseen():
+            return self._descend_if_proven(aim, self.options)
         run, penalty = self._trials(aim, self.options)
         has_trees = any(each.network == "boosting" for each in self.task.wiring.predictors)
         if has_trees and not run.was_cut_short:
             run = boost(self.task, aim, self.split, self.deadline)
         self._end_trial()
-        if self.split.holds_out and not (run.was_cut_short or has_trees):
-            refit = self._refit(aim, self.options, run, penalty)
-            if refit.was_cut_short:
-                self._keep_best()
-                return refit
+        if not self.split.holds_out or run.was_cut_short:
+            return run
+        last = run if has_trees else self._refit(aim, self.options, run, penalty)
+        if not last.was_cut_short and self._has_stopped_short(run):
+            last = self._shift(aim, self.options)
+        if last.was_cut_short:
+            self._keep_best()
+            return last
         return run
+
+    def _has_stopped_short(self, trial: Run) -> bool:
+        """Unlucky held-out rows can end a trial early, though all rows would settle the levels."""
+        if self.options.warm_start or isinstance(self.options, Surrogate) or self._has_ample_rows():
+            return False
+        has_levels = 0 < AMPLE_ROWS * self._count_levels() <= len(self.task.rows)
+        return has_levels and sum(trial.epochs) <= FEW_EPOCHS
+
+    def _has_ample_rows(self) -> bool:
+        return len(self.task.rows) >= AMPLE_ROWS * self.task.count_weights()
+
+    def _may_overfit_unseen(self) -> bool:
+        """Whether rows are too few to hold any out, yet there are slopes enough to fit noise."""
+        task, options = self.task, self.options
+        return (
+            options.holdout is None
+            and not (self.split.holds_out or options.warm_start or isinstance(options, Surrogate))
+            and len(task.rows) >= ENOUGH_IF_CROWDED
+            and any(each.inputs.shape[1] >= accuracy.MANY_INPUTS for each in task.units)
+            and all(each.predictor.is_dense for each in task.units)
+            and self._count_levels() > 0
+        )
+
+    def _descend_if_proven(self, aim: Aim, options: Gradient) -> Run:
+        """Shift the forecasts. Then move all weights, if the further gain stands out from noise."""
+        task, rows = self.task, self.task.rows
+        shifting = self._shift(aim, options)
+        if shifting.was_cut_short:
+            return shifting
+        shifted = self._restart = self._keep_best = task.snapshot()
+        before = checkpoints.recorded(lambda: task.costs(rows))
+        run, _ = self._trials(aim, options)
+        gains = before - checkpoints.recorded(lambda: task.costs(rows))
+        slopes = task.count_weights() - self._count_levels()
+        if not run.was_cut_short and z_score(gains) ** 2 < slopes:  # four times that of noise
+            shifted()
+        return run
+
+    def _shift(self, aim: Aim, options: Gradient) -> Run:
+        rows, schedule = self.task.rows, [None] * RATES_IF_AMPLE
+        return descend(
+            self.task, aim, rows, rows, options, schedule, self.deadline, only_levels=True
+        )
+
+    def _count_levels(self) -> int:
+        return sum(each.numel() for part in self.task.network().parts for each in part.levels)
 
     def _end_trial(self) -> None:
         self._keep_best = self.task.snapshot()
@@ -132,9 +184,8 @@ class CostTraining:
     def _refit(self, aim: Aim, options: Gradient, trial: Run, penalty: float) -> Run:
         """Repeat on all rows the epochs that helped, or with ample rows go on to the optimum."""
         rows, aim = self.task.rows, aim._replace(label="Training on all rows")
-        weights = sum(each.count_weights() for each in self.task.units)
         schedule: Sequence[int | None] = [None] * RATES_IF_AMPLE
-        if isinstance(options, Surrogate) or len(rows) < AMPLE_ROWS * weights:
+        if isinstance(options, Surrogate) or not self._has_ample_rows():
             schedule = trial.epochs
             self._restart()
             self._start_from(rows)
@@ -149,7 +200,7 @@ class CostTraining:
                 undo()
 
     def _held_out_cost(self) -> float:
-        return self.task.present_cost(self.split.judging)
+        return checkpoints.recorded(lambda: self.task.present_cost(self.split.judging))
 
     def _score(self, forecasts: np.ndarray, rows: np.ndarray) -> float:
         return (self.task.mean_cost(forecasts, rows) - self._best[rows].mean()) / self._scale

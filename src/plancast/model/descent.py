@@ -63,12 +63,17 @@ def descend(
     schedule: Sequence[int | None],
     deadline: float = math.inf,
     penalty: float = 0.0,
+    *,
+    only_levels: bool = False,
 ) -> Run:
     """Train on `rows` at ever lower rates, and keep the weights that are best for `judging`.
 
     `schedule` has the epochs for each rate, or None to go on while there is progress.
+    With `only_levels`, the forecasts are just shifted.
     """
     network, run, left = task.network(aim.unit), Run(), options.epochs
+    if only_levels:
+        network.free_levels()
     if not network.trainable():
         return Run(aim.score(task.forecasts(judging), judging))
     batch_size = options.batch_size or max(32, math.ceil(len(rows) / MOST_STEPS))
@@ -83,8 +88,8 @@ def descend(
             yield from (rows[each.numpy()] for each in shuffled_batches(len(rows), batch_size))
 
     def loss(batch: np.ndarray) -> torch.Tensor:
-        forecasts = network(task.features[batch])
-        if not forecasts.isfinite().all():
+        forecasts = network(torch.from_numpy(task.examples.features[batch]))
+        if not np.isfinite(forecasts.detach().numpy()).all():
             raise _Diverged("A network gives NaN or infinity while training. Check its layers.")
         value = aim.loss(forecasts, batch)
         if penalty:
@@ -121,7 +126,7 @@ def descend(
         if epochs is not None:
             budget = Budget(epochs, time_limit=budget.time_limit)
         rate = options.learning_rate * SLOWING**slowed
-        reaches = reaches_of(network, task.features[rows[:256]], aim.unit)
+        reaches = reaches_of(network, task.features[rows[:256]], aim.unit, only_levels)
         work = partial(train_with, _optimizer(options, reaches, rate), budget)
         run.stopped_by, scores = checkpoints.recorded(work, network, random_state(network))
         run.epochs.append(int(np.argmin(scores or [0])))
@@ -144,12 +149,13 @@ def _optimizer(
 
 
 def reaches_of(
-    network: ForecastNetwork, features: torch.Tensor, unit: np.ndarray
+    network: ForecastNetwork, features: torch.Tensor, unit: np.ndarray, only_levels: bool = False
 ) -> dict[torch.Tensor, float]:
     """How many units the forecasts move when each weight of a tensor moves by 1."""
     reaches: dict[torch.Tensor, float] = {}
     for part in network.parts:
-        tensors = [each for each in part.parameters() if each.requires_grad and each.numel()]
+        candidates = part.levels if only_levels else part.parameters()
+        tensors = [each for each in candidates if each.requires_grad and each.numel()]
         if isinstance(part, DenseBank) and len(part.weights) == 1:
             reaches |= {each: math.sqrt(each.shape[1]) for each in tensors}  # being standardised
         elif tensors:

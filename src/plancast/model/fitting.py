@@ -16,7 +16,7 @@ from plancast.model.descent import Run
 from plancast.model.exact import bilevel, spo_plus
 from plancast.model.examples import Examples
 from plancast.model.options import Bilevel, ExactSPOPlus, LeastSquares, Method
-from plancast.model.resuming import resuming
+from plancast.model.resuming import carry_bases, resuming
 from plancast.model.summary import Costs, Summary, parameters_of
 from plancast.model.task import Task
 from plancast.model.wiring import Wiring
@@ -65,7 +65,9 @@ def fit(task: Task, options: Method) -> Summary:
     is_whole = options.warm_start or accuracy.fit(task, options.holdout, is_final)
     must_hold_out = isinstance(options, ExactSPOPlus) and options.holdout is None
     split = task.split(HELD_OUT if must_hold_out else options.holdout)
-    before, perfect = task.costs(task.rows), task.perfect()
+    carry_bases(task.decision)
+    # The last digits of a cost depend on earlier solves, which a resumed fit skips.
+    before, perfect = checkpoints.recorded(lambda: (task.costs(task.rows), task.perfect()))
     after, run, held_out = (
         before,
         Run(stopped_by="least squares" if is_whole else "interrupt"),

@@ -17,6 +17,14 @@ class OwnModule(torch.nn.Module):
         super().__init__()
         assert isinstance(unit.predictor.network, torch.nn.Module)
         self.unit, self.outputs, self.module = unit, unit.outputs, unit.predictor.network
+        last = list(self.module.named_parameters())[-1:]
+        self.levels = [
+            weight
+            for name, weight in last
+            if name.endswith("bias")
+            and weight.requires_grad
+            and weight.shape == self.outputs.shape[1:]
+        ]
 
     def train(self, mode: bool = True) -> Self:
         """Frozen parts stay as they predict, or their batch norms would drift."""

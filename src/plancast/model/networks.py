@@ -11,6 +11,8 @@ from plancast.model.modules import OwnModule
 from plancast.model.predictor import Layer
 from plancast.model.wiring import Unit
 
+MOST_VALUES = 2**22  # that networks hold at once as their layers' inputs
+
 
 class Frame(NamedTuple):
     """The origin and unit of each feature and of each forecast entry, while training.
@@ -31,7 +33,8 @@ class DenseBank(torch.nn.Module):
         super().__init__()
         self.units, self.inputs = units, np.stack([unit.inputs for unit in units])
         self.outputs = np.stack([unit.outputs for unit in units])
-        self._index = torch.from_numpy(self.inputs)
+        self.shares_inputs = bool((self.inputs == self.inputs[0]).all())
+        self._index = torch.from_numpy(self.inputs[:1] if self.shares_inputs else self.inputs)
         by_depth = list(zip(*(unit.predictor.layers for unit in units), strict=True))
         weights = [np.stack([layer.weight.T for layer in layers]) for layers in by_depth]
         self.has_bias = by_depth[0][0].bias is not None
@@ -49,6 +52,8 @@ class DenseBank(torch.nn.Module):
         self.biases = torch.nn.ParameterList(map(torch.from_numpy, biases))
         self.biases.requires_grad_(self.has_bias)
         self.weights[0].requires_grad_(self.inputs.size > 0)
+        self._layers = list(zip(self.weights, self.biases, strict=True))  # quicker to go through
+        self.levels = [self.biases[-1]] * self.has_bias
 
     def _own(self, frame: Frame | None) -> Frame:
         """The frame of each network, pooled over its uses."""
@@ -69,9 +74,10 @@ class DenseBank(torch.nn.Module):
         return Frame(centre, spread, level, mean(frame.unit[self.outputs]))
 
     def standardised(self, features: torch.Tensor) -> torch.Tensor:
-        """Networks × (samples · uses) × inputs."""
-        centre, spread, _, _ = self._frame
-        return (features[:, self._index].transpose(0, 1).flatten(1, 2) - centre) / spread
+        """Networks × (samples · uses) × inputs. Where all read the same, they are held once."""
+        centre, spread = (part[: len(self._index)] for part in self._frame[:2])
+        inputs = features[:, self._index].transpose(0, 1).flatten(1, 2)
+        return ((inputs - centre) / spread).expand(len(self.units), -1, -1)
 
     def standardised_targets(self, targets: torch.Tensor) -> torch.Tensor:
         _, _, level, unit = self._frame
@@ -79,9 +85,9 @@ class DenseBank(torch.nn.Module):
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         hidden, (_, _, level, unit) = self.standardised(features), self._frame
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+        for depth, (weight, bias) in enumerate(self._layers):
             hidden = torch.baddbmm(bias, hidden.relu() if depth else hidden, weight)
-        by_network = (level + unit * hidden).reshape(len(self.units), len(features), -1)
+        by_network = level.addcmul(unit, hidden).view(len(self.units), len(features), -1)
         return by_network.transpose(0, 1).flatten(1)
 
     def store(self) -> None:
@@ -98,18 +104,31 @@ class DenseBank(torch.nn.Module):
 
 
 class Trees(torch.nn.Module):
-    """A boosted predictor. It has no weights that torch could train."""
+    """A boosted predictor. Torch can train only a shift of its outputs, once that is freed."""
 
     def __init__(self, unit: Unit) -> None:
         super().__init__()
         self.unit, self.outputs = unit, unit.outputs
+        shift = torch.zeros(unit.outputs.shape[1], dtype=torch.float64)
+        self.shift = torch.nn.Parameter(shift, requires_grad=False)
+        self.levels = [self.shift]
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(boosted(self.unit, features.numpy()))
+        outputs = torch.from_numpy(boosted(self.unit, features.numpy()))
+        return outputs + self.shift.repeat(len(self.outputs))
+
+    def store(self) -> None:
+        if self.shift.requires_grad:
+            *earlier, last = self.unit.predictor.trees
+            level = last.level + self.shift.numpy(force=True)
+            self.unit.predictor.trees = [*earlier, last._replace(level=level)]
 
 
 class ForecastNetwork(torch.nn.Module):
-    """From samples × features to samples × forecast entries, before projection."""
+    """From samples × features to samples × forecast entries, before projection.
+
+    The `levels` of each part are those of its weights that shift its outputs and do nothing else.
+    """
 
     def __init__(self, units: list[Unit], frame: Frame | None = None) -> None:
         super().__init__()
@@ -124,25 +143,31 @@ class ForecastNetwork(torch.nn.Module):
         self.banks = [DenseBank(group, frame) for group in alike.values()]
         self.parts: list[DenseBank | OwnModule | Trees] = [*self.banks, *others]
         self._modules_of_parts = torch.nn.ModuleList(self.parts)
-        self._order = torch.from_numpy(
-            np.concatenate([p.outputs.ravel() for p in self.parts]).argsort()
-        )
+        order = np.concatenate([part.outputs.ravel() for part in self.parts]).argsort()
+        self._order = torch.from_numpy(order) if (np.diff(order) < 0).any() else None
+        width = sum(len(b.inputs[0]) * w[..., 0].numel() for b in self.banks for w in b.weights)
+        self._block = max(1, min(BLOCK, MOST_VALUES // (width or 1)))
         self.eval()
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return torch.cat([part(features) for part in self.parts], dim=1).index_select(
-            1, self._order
-        )
+        pieces = [part(features) for part in self.parts]
+        forecasts = torch.cat(pieces, dim=1) if len(pieces) > 1 else pieces[0]
+        return forecasts if self._order is None else forecasts.index_select(1, self._order)
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        blocks = torch.from_numpy(features).split(self._block)
         with torch.no_grad():
-            return torch.cat(
-                [self(rows) for rows in torch.from_numpy(features).split(BLOCK)]
-            ).numpy()
+            return torch.cat([self(rows) for rows in blocks]).numpy()
 
     def trainable(self) -> list[torch.nn.Parameter]:
         return [each for each in self.parameters() if each.requires_grad and each.numel()]
 
     def store(self) -> None:
-        for bank in self.banks:
-            bank.store()
+        for part in self.parts:
+            if not isinstance(part, OwnModule):  # which is trained in place
+                part.store()
+
+    def free_levels(self) -> None:
+        for part in self.parts:
+            for level in part.levels:
+                level.requires_grad_()

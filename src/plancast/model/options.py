@@ -1,47 +1,47 @@
 """The ways to fit a model, with their settings."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from plancast.errors import ModelError
+from plancast.training.checks import amount, positive, whole
 
 if TYPE_CHECKING:
     import torch
 
 
-def quick_adam(groups: Any, lr: float) -> "torch.optim.Optimizer":
+def quick_adam(groups: Any, lr: float) -> Any:
     """Adam with a short memory: a cost's first gradients are far steeper than its later ones."""
-    import torch
+    from plancast.training.adam import LightAdam
 
-    return torch.optim.Adam(groups, lr, betas=(0.9, 0.95), fused=True)
-
-
-def _is_size(value: Any) -> bool:
-    return isinstance(value, Real) and float(value) >= 0
+    return LightAdam(groups, betas=(0.9, 0.95))
 
 
-def _is_amount(value: Any) -> bool:
-    return _is_size(value) and math.isfinite(value)
+def _check_optimizer(name: str, value: Any) -> None:
+    if not callable(value):
+        raise ModelError(
+            f"{name} is {value!r}. Give a class such as torch.optim.SGD, not a name or an instance."
+        )
 
 
-_Rule = tuple[Callable[[Any], bool], str]
-_ANYTHING: _Rule = (lambda _: True, "")
-_COUNT: _Rule = (lambda v: isinstance(v, Integral) and int(v) > 0, "a whole number above zero")
-_POSITIVE: _Rule = (lambda v: _is_size(v) and v > 0, "a number above zero")
-_RULES: dict[str, _Rule] = {
-    **dict.fromkeys(("epochs", "batch_size", "evaluations", "nodes"), _COUNT),
-    **dict.fromkeys(("time_limit", "learning_rate", "patience", "noise", "radius"), _POSITIVE),
-    "holdout": (lambda v: _is_size(v) and v < 1, "a share from 0 up to below 1"),
-    **dict.fromkeys(("tolerance", "gap"), (_is_amount, "a number from zero up")),
-    "l1": (lambda v: _is_amount(v) or v == "auto", 'a number from zero up, or "auto"'),
-    "optimizer": (callable, "a class such as torch.optim.SGD, not a name or an instance"),
-    "penalties": (
-        lambda v: isinstance(v, tuple | list) and len(v) > 0 and all(map(_is_size, v)),
-        "one or more numbers from zero up, such as (0, 0.01)",
-    ),
+def _check_penalties(name: str, value: Any) -> None:
+    if not (isinstance(value, tuple | list) and value):
+        raise ModelError(f"{name} is {value!r}. Give one or more numbers, such as (0, 0.01).")
+    for each in value:
+        amount(f"One of {name}", each)
+
+
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("epochs", "batch_size", "evaluations", "nodes"), partial(whole, least=1)),
+    **dict.fromkeys(("time_limit", "patience"), partial(positive, below=None)),
+    **dict.fromkeys(("learning_rate", "noise", "radius"), positive),
+    **dict.fromkeys(("tolerance", "gap"), amount),
+    "holdout": partial(amount, below=1),
+    "l1": lambda name, value: value == "auto" or amount(f'{name}, unless "auto",', value),
+    "optimizer": _check_optimizer,
+    "penalties": _check_penalties,
 }
 
 
@@ -53,7 +53,7 @@ class Method:
     ----------
     holdout
         The share of rows that judge when to stop. By default a fifth: from 100 rows up, or from
-        15 where a predictor has many weights for its rows.
+        15 where a predictor has many weights for its rows. With 0, training goes to the optimum.
     warm_start
         Start from the predictors' present weights instead of from least squares.
     time_limit
@@ -69,9 +69,9 @@ class Method:
 
     def __post_init__(self) -> None:
         for each in fields(self):
-            value, (is_valid, wanted) = getattr(self, each.name), _RULES.get(each.name, _ANYTHING)
-            if not (is_valid(value) or value is None is each.default):
-                raise ModelError(f"{each.name} is {value!r}. Give {wanted}.")
+            value = getattr(self, each.name)
+            if each.name in _CHECKS and value is not each.default:
+                _CHECKS[each.name](each.name, value)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,12 @@ def regress(
     """The weights and biases of least squares, or of the ridge that cross-validates best.
 
     `design` is regressions × rows × inputs, and `targets` regressions × rows × outputs.
+    A single design serves all the regressions.
     """
+    if len(design) < len(targets):
+        side_by_side = regress(design, torch.cat(tuple(targets), dim=1)[None], has_bias, is_shrunk)
+        weights, biases = (torch.cat(each.chunk(len(targets), dim=2)) for each in side_by_side)
+        return weights, biases
     centre, level = (each.mean(dim=1, keepdim=True) * has_bias for each in (design, targets))
     design, targets, rows = design - centre, targets - level, design.shape[1]
     left, singular, right = torch.linalg.svd(design, full_matrices=False)

@@ -47,9 +47,13 @@ def numbers_of(decision: Decision) -> list[Any]:
     return [stages, decision.solver, decision.function]
 
 
-def carry_solver_state(decision: Decision, loss: torch.nn.Module | None) -> None:
+def carry_bases(decision: Decision) -> None:
     """Have checkpoints hold what solves leave behind, which decides a kink's subgradient."""
     checkpoints.carry("bases", _bases(decision))
+
+
+def carry_loss(decision: Decision, loss: torch.nn.Module | None) -> None:
+    """Have checkpoints hold what a loss remembers of its samples."""
     parts: list[Part] = [] if loss is None else [loss]
     for each in () if loss is None else loss.modules():
         own = vars(each).keys() - vars(torch.nn.Module()).keys()  # such as pools and generators

@@ -30,12 +30,27 @@ def is_algorithm(name: str) -> bool:
     return name.lower().replace("_", "-") in LOCAL + GLOBAL or name.upper()[:3] in ("LN_", "GN_")
 
 
+def require_searchable(task: Task) -> None:
+    if any(each.network == "boosting" for each in task.wiring.predictors):
+        raise ModelError('Boosted trees cannot be trained by a search. Use method="auto".')
+    if (weights := task.count_weights()) > MOST_WEIGHTS:
+        raise ModelError(
+            f"A search without derivatives takes {MOST_WEIGHTS} weights at most, and this model "
+            f'has {weights}. Use method="auto".'
+        )
+
+
 class Evidence(Enum):
     """How sure it is that a search found more than noise."""
 
     NONE = auto()
     HELD_OUT = auto()  # for the point that did best on the held-out rows
     AMPLE = auto()  # for so few weights, the training rows alone show it
+
+
+def z_score(gains: np.ndarray) -> float:
+    """The mean of the rows' gains, in standard errors."""
+    return len(gains) ** 0.5 * gains.mean() / (gains.std() or 1e-100)
 
 
 class _Stop(Exception):
@@ -67,11 +82,6 @@ def _search(
         return Run(), Evidence.NONE
     start = parameters_to_vector([each.double() for each in reaches]).detach().numpy()
     step = np.concatenate([np.full(each.numel(), 1 / reach) for each, reach in reaches.items()])
-    if len(start) > MOST_WEIGHTS:
-        raise ModelError(
-            f"A search without derivatives takes {MOST_WEIGHTS} weights at most, and this model "
-            f'has {len(start)}. Use method="auto".'
-        )
     allowed = options.evaluations or min(200 * len(start), 5000)
     origin = best = latest = np.zeros(len(start))
     run, lowest, used = Run(), np.inf, 0
@@ -112,17 +122,17 @@ def _search(
         run.stopped_by = "interrupt"
         checkpoints.abandon()
 
-    def z_score(point: np.ndarray, rows: np.ndarray) -> float:
-        gains = np.subtract(*(task.cost(forecasts(each, rows), rows) for each in (origin, point)))
-        return len(rows) ** 0.5 * gains.mean() / (gains.std() or 1e-300)
+    def gain(point: np.ndarray, rows: np.ndarray) -> float:
+        costs = (task.cost(forecasts(each, rows), rows) for each in (origin, point))
+        return z_score(np.subtract(*costs))
 
     # In pure noise, the squared z-score of a search's gain is about a quarter for each weight.
     # On held-out rows the best of many points was taken, so two standard errors are asked.
     evidence = Evidence.HELD_OUT
     if split.holds_out and not run.was_cut_short:
-        if z_score(latest, split.training) > np.sqrt(len(start) + 2):
+        if gain(latest, split.training) > np.sqrt(len(start) + 2):
             best, evidence = latest, Evidence.AMPLE
-        elif z_score(best, split.judging) <= 2:
+        elif gain(best, split.judging) <= 2:
             best, evidence = origin, Evidence.NONE
     forecasts(best, split.judging)
     return run, evidence

@@ -49,7 +49,7 @@ class Task:
             if name in examples.actuals:
                 self.targets[:, span], self.observed[span] = examples.actuals[name], True
         self._centre, self._spread = examples.features.mean(axis=0), examples.features.std(axis=0)
-        whole = Shard(decision, wiring.fields, examples.actuals, examples.known)
+        self._whole = whole = Shard(decision, wiring.fields, examples.actuals, examples.known)
         self.facts = whole.facts
         self._samples: Shard | Shards = whole
         if workers := cluster.current():
@@ -67,6 +67,9 @@ class Task:
             return Split(rows, rows)
         return Split(rows[~is_held], rows[is_held])
 
+    def count_weights(self) -> float:
+        return sum(each.count_weights() for each in self.units)
+
     def is_crowded(self, units: list[Unit]) -> bool:
         """Whether one of these has too many weights for the rows to settle."""
         rows = len(self.rows)
@@ -74,10 +77,10 @@ class Task:
 
     def network(self, unit: np.ndarray | None = None) -> ForecastNetwork:
         """The predictors as they are now; given the forecasts' units, ready to be trained."""
-        if unit is None:
-            return ForecastNetwork(self.units)
-        level = self.targets.mean(axis=0)
-        return ForecastNetwork(self.units, Frame(self._centre, self._spread, level, unit))
+        return ForecastNetwork(self.units, None if unit is None else self.frame(unit))
+
+    def frame(self, unit: np.ndarray) -> Frame:
+        return Frame(self._centre, self._spread, self.targets.mean(axis=0), unit)
 
     def forecasts(self, rows: np.ndarray) -> np.ndarray:
         return forecasts_of(self.units, [self.examples.features[rows]], self.wiring.size)
@@ -99,9 +102,11 @@ class Task:
 
         None where the actuals admit no plan, which need not stop forecasts from having one.
         """
+        has_facts = self.examples.actuals or self.examples.known
         try:
-            # With no actuals and no known data, the decision sees a single sample.
-            return np.resize(self._samples.perfect(self.rows), len(self.rows))
+            if not has_facts:  # all rows are alike, and the decision sees them as one
+                return self._whole.perfect(self.rows).repeat(len(self.rows))
+            return self._samples.perfect(self.rows)
         except SampleError:
             return None
 

@@ -1,7 +1,7 @@
 """Which columns each network reads and which forecast entries it writes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -39,15 +39,13 @@ class Unit:
 
     def clear(self) -> None:
         """Give a built-in predictor no trees, and weights of zero but for its `start`."""
-        predictor, inputs, outputs = self.predictor, self.inputs.shape[1], self.outputs.shape[1]
+        predictor = self.predictor
         predictor.trees = []
-        if predictor.network in ("linear", "constant"):
-            bias = np.resize(0.0 if predictor.start is None else predictor.start, outputs)
-            predictor.layers = [Layer(np.zeros((outputs, inputs)), bias)]
-        elif predictor.network == "mlp":
-            widths = pairwise([inputs, *predictor.hidden, outputs])
+        if isinstance(predictor.network, str) and predictor.is_dense:
+            start = 0.0 if predictor.start is None else predictor.start
             predictor.layers = [
-                Layer(np.zeros((after, before)), np.zeros(after)) for before, after in widths
+                Layer(np.zeros((after, before)), np.resize(start, after))
+                for before, after in self._layer_sizes()
             ]
 
     def rows(self, features: np.ndarray) -> np.ndarray:
@@ -61,8 +59,11 @@ class Unit:
             return sum(each.numel() for each in network.parameters() if each.requires_grad)
         if network == "boosting":
             return math.inf
-        arrays = [each for layer in self.predictor.layers for each in layer]
-        return sum(each.size for each in arrays if each is not None)
+        return sum((before + 1) * after for before, after in self._layer_sizes())
+
+    def _layer_sizes(self) -> Iterable[tuple[int, int]]:
+        hidden = self.predictor.hidden if self.predictor.network == "mlp" else []
+        return pairwise([self.inputs.shape[1], *hidden, self.outputs.shape[1]])
 
 
 class Wiring:

@@ -6,12 +6,12 @@ import numpy as np
 
 from plancast.errors import ModelError
 from plancast.tables.columns import as_numbers
+from plancast.training.checks import whole
 
 
 def require_count(least: int, **arguments: Any) -> None:
     for name, value in arguments.items():
-        if not isinstance(value, int | np.integer) or value < least:
-            raise ModelError(f"{name} is {value!r}. Give a whole number of {least} or more.")
+        whole(name, value, least)
 
 
 def shaped(name: str, value: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
