@@ -54,16 +54,15 @@ def _check_method(name: str, tree: Tree, task: Tree) -> None:
 
 
 def _check_mixer(tree: Tree) -> None:
-    """Build the network without memory, to see that it is no larger than its saved weights."""
-    import torch
-
-    from plancast.forecast.network import MixerNetwork, Shape
-
-    shape, weights = Shape(**tree["shape"]), tree["weights"]
-    demand(len([*shape.blocks, *shape.context, *shape.known]) < 2**16, "the network")
-    with torch.device("meta"):
-        expected = MixerNetwork(shape).state_dict()
-    demand(all(weights[name].shape == each.shape for name, each in expected.items()), "the network")
+    """The network is built before its weights are put in, so it must be about their size."""
+    shape = tree["shape"]
+    sides = [shape[name] for name in ("steps", "lead", "baselines", "summary", "phases")]
+    sides += [*shape["context"], *shape["known"]]
+    width, blocks = shape["width"], len(shape["blocks"])
+    demand(all(is_count(side, 0, 2**31) for side in [*sides, width]), "the network")
+    layers = (width + 32) * (sum(sides) + blocks * (width + 32)) + shape["steps"] * shape["lead"]
+    saved = sum(weights.size for weights in tree["weights"].values())
+    demand(layers < 2**22 + 32 * saved, "the network's size")
 
 
 def _check_decision(tree: Tree) -> None:
