@@ -58,7 +58,14 @@ def balanced(instance: Instance, x: np.ndarray, least: float) -> Balanced:
 
 
 def balanced_by_data(instance: Instance) -> Balanced:
-    """Guess the units without a point: bring the data near 1, by least squares on their logs."""
+    """Balance where there is no point to go by."""
+    columns, size = len(instance.cost), fitted_units(instance)
+    mixing = _symmetries(instance.cones, size[columns:])
+    return _restated(instance, *_in_factors(instance), size[:columns], mixing)
+
+
+def fitted_units(instance: Instance) -> np.ndarray:
+    """A power of two for each variable that brings the data near 1, by least squares on logs."""
     matrix, lower = _in_factors(instance)
     entries, columns, variables = matrix.tocoo(), len(instance.cost), len(instance.lower)
     curvature = sp.coo_array((1, 1) if instance.quadratic is None else instance.quadratic)
@@ -88,9 +95,7 @@ def balanced_by_data(instance: Instance) -> Balanced:
     system.data *= np.repeat(weight[counts], np.diff(system.indptr))
     logs = weight[counts] * np.log2(number[counts])
     exponent = tied @ lsmr(system, logs, atol=1e-9, btol=1e-9, maxiter=500)[0]
-    size = np.exp2(np.round(exponent[:variables]))
-    mixing = _symmetries(instance.cones, size[columns:])
-    return _restated(instance, matrix, lower, size[:columns], mixing)
+    return np.exp2(np.round(exponent[:variables]))
 
 
 def is_lopsided(instance: Instance, x: np.ndarray) -> bool:

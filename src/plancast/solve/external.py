@@ -106,12 +106,13 @@ def solve_instance(backend: Backend, instance: Instance, may_balance: bool = Tru
     """Solve at any scale of data, and tell infeasible from unbounded."""
     if (instance.lower > instance.upper).any():
         return Result(Status.INFEASIBLE)
-    if may_balance and not instance.is_linear and has_extreme_entries(instance):
+    is_interior = not instance.is_linear or backend is clarabel.solve
+    if may_balance and is_interior and has_extreme_entries(instance):
         guessed = balanced_by_data(instance)
         found = solve_instance(backend, guessed.instance, may_balance=False)
         if found.status == Status.OPTIMAL:
             return guessed.old_result(found)
-    if (relaxed := without_far_bounds(instance)) is not instance:
+    if (relaxed := without_far_bounds(instance, is_interior)) is not instance:
         found = solve_instance(backend, relaxed, may_balance=False)
         if found.status == Status.OPTIMAL:
             value, is_far = instance.variables(found.x), np.isinf([relaxed.lower, relaxed.upper])

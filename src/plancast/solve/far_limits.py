@@ -11,20 +11,23 @@ import numpy as np
 
 from plancast.solve.maps import constant_part, moves
 from plancast.solve.program import Instance, Program
+from plancast.solve.scaling import variable_units
 from plancast.solve.solver import Solution, Solver, Statistics, Status
 
 FAR = 1e8
 GAP = 1e3  # a far limit is at least this many times every other
 
 
-def without_far_bounds(instance: Instance, x: np.ndarray | None = None) -> Instance:
+def without_far_bounds(
+    instance: Instance, is_interior: bool, x: np.ndarray | None = None
+) -> Instance:
     """The instance itself if it has none. Bounds that `x` comes near are not far."""
     outward = np.stack([-instance.lower, instance.upper])
     forced = -outward
     for cone in instance.cones:
         forced[:, len(instance.cost) :][:, cone.rows] = np.nan
     # Interior-point methods also suffer from bounds that are only far beside the forced ones.
-    size = 0 if instance.is_linear else np.nanmax(forced, initial=0)
+    size = np.nanmax(forced, initial=0) if is_interior else 0
     is_far = (-forced >= (min(FAR, GAP**2 * size) or FAR)) & (outward < np.inf)
     if not is_far.any():
         return instance
@@ -52,7 +55,12 @@ class RelaxingSolver(Solver):
         far, near = program.limits.select(is_far), program.limits.select(~is_far)
         self._solvers = make(replace(program, limits=near)), make(program)
         self._far, self._bound = far, constant_part(far.values)
-        self._weight = abs(near.values).max(axis=0).toarray() if near.values.nnz else 0.0
+        # Compare limits in the variables' own units.
+        units, terms = variable_units(program), near.values.tocoo()
+        self._nearest = np.abs(self._bound / units[far.variable]).min()
+        self._weight = np.zeros(terms.shape[1])
+        np.maximum.at(self._weight, terms.col, np.abs(terms.data) / units[near.variable[terms.row]])
+        self._weight[0] = 0  # the constants are known to be moderate
 
     @property
     def statistics(self) -> Statistics:  # type: ignore[override]
@@ -76,7 +84,7 @@ class RelaxingSolver(Solver):
             return part
 
         reach = (np.abs(parameters) * self._weight).max(axis=1)
-        moderate = np.flatnonzero(GAP * reach <= np.abs(self._bound).min())
+        moderate = np.flatnonzero(GAP * reach <= self._nearest)
         is_open[moderate] = ~self._stands(run(self._solvers[0], moderate))
         run(self._solvers[1], np.flatnonzero(is_open))
 

@@ -26,7 +26,7 @@ def adjoint(program: Program, solution: Solution, sample: int, weights: np.ndarr
     instance, x = program.instance(solution.parameters[sample]), solution.x[sample]
     if not instance.integer.any() and is_lopsided(instance, x):
         # In the stated units, the duals have lost the digits that the derivative needs.
-        guessed = balanced_by_data(without_far_bounds(instance, x))
+        guessed = balanced_by_data(without_far_bounds(instance, is_interior=True, x=x))
         status, x_guessed, duals = clarabel.solve(guessed.instance)
         if status == Status.OPTIMAL and duals is not None:
             point = x_guessed, duals, sides(guessed.instance, x_guessed, duals)

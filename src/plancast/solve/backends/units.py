@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from plancast.solve.maps import INFINITE
+from plancast.solve.balancing import fitted_units
 from plancast.solve.program import Instance
 
 MODERATE = 1e4  # matrix entries within this factor of 1 need no balancing
-_PASSES = 30
 
 
 def in_moderate_units(instance: Instance) -> tuple[Instance, np.ndarray, np.ndarray]:
@@ -37,32 +36,9 @@ def has_extreme_entries(instance: Instance) -> bool:
 
 
 def balancing_units(instance: Instance) -> np.ndarray:
-    """A power of two for each variable that brings the data near 1, by least squares on logs.
-
-    Costs and bounds count as a further row and column, so that one tiny entry cannot decide.
-    """
-    variables = len(instance.lower)
-    if not (instance.is_linear and has_extreme_entries(instance)):
-        return np.ones(variables)
-
-    matrix = instance.matrix.tocoo()
-    columns, money, one = len(instance.cost), variables, variables + 1
-    # Each number is in the unit `over`, divided by the unit `under`.
-    every = np.arange(variables)
-    number = np.abs(np.concatenate([matrix.data, instance.cost, instance.lower, instance.upper]))
-    over = np.concatenate([columns + matrix.row, np.full(columns, money), every, every])
-    under = np.concatenate([matrix.col, every[:columns], np.full(2 * variables, one)])
-    counts = (number > 1 / INFINITE) & (number < INFINITE)
-    size, over, under = np.log2(number[counts]), over[counts], under[counts]
-
-    may_change = np.concatenate([~instance.integer, np.ones(variables - columns + 1), [0]])
-    share = may_change / np.maximum(np.bincount(np.append(over, under), minlength=one + 1), 1)
-    is_column, exponent = np.arange(one + 1) < columns, np.zeros(one + 1)
-    for turn in [~is_column, is_column] * _PASSES:
-        excess = size - exponent[over] + exponent[under]
-        pull = np.bincount(over, excess, one + 1) - np.bincount(under, excess, one + 1)
-        exponent += turn * share * pull
-    return np.exp2(np.round(exponent[:variables]))
+    """The variables' own units, for a linear instance that needs them."""
+    is_needed = instance.is_linear and has_extreme_entries(instance)
+    return fitted_units(instance) if is_needed else np.ones(len(instance.lower))
 
 
 def _in_common_units(instance: Instance) -> tuple[Instance, float, float]:
