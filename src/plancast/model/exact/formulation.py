@@ -1,5 +1,6 @@
 """Training as one program: weights, forecasts, optimal plans and their assessments."""
 
+from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
@@ -14,6 +15,7 @@ from plancast.model.exact.stages import Programs, first_alike, parameters_of, pr
 from plancast.model.exact.weights import Weights
 from plancast.model.task import Task
 from plancast.solve import Solver
+from plancast.solve.far_limits import far_limits
 from plancast.solve.scaling import tie_weights, variable_units
 
 MARGIN = 1e-3  # between a forecast cost and a tie, in units of the forecast's error
@@ -122,6 +124,7 @@ class Formulation:
         # The solver's choice among ties is optimal for its second objective, too, once a large
         # enough multiple of the first is added.
         program = self._task.decision.planning.program
+        program = replace(program, limits=program.limits.select(~far_limits(program)))
         weights = tie_weights(program, variable_units(program))
         second = programs.activities.T @ np.resize(weights, programs.activities.shape[0])
         multiples = builder.variables(len(cost) // program.columns, lower=0)

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import highspy
 import numpy as np
 
+from plancast.solve.backends import highs as backend
 from plancast.solve.program import Instance
 
 
@@ -21,18 +22,9 @@ def seconds_left(deadline: float) -> float:
 
 class Lp:
     def __init__(self, instance: Instance, deadline: float, **options: object) -> None:
-        self.highs, self._deadline = highspy.Highs(), deadline
-        self._columns = np.arange(count := len(instance.cost), dtype=np.int32)
-        for name, value in {"output_flag": False, "small_matrix_value": 1e-12, **options}.items():
-            self.highs.setOptionValue(name, value)
-        matrix = instance.matrix
-        self.highs.passModel(
-            *(count, matrix.shape[0], matrix.nnz),
-            *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
-            *(instance.cost, instance.lower[:count], instance.upper[:count]),
-            *(instance.lower[count:], instance.upper[count:]),
-            *(matrix.indptr, matrix.indices, matrix.data, instance.integer.astype(np.int32)),
-        )
+        self.highs, self._deadline = backend.new(**options), deadline
+        self._columns = np.arange(len(instance.cost), dtype=np.int32)
+        backend.load(self.highs, instance)
 
     def set_cost(self, cost: np.ndarray) -> None:
         self.highs.changeColsCost(len(cost), self._columns, cost)

@@ -19,13 +19,11 @@ _STATUS = {
     highspy.HighsModelStatus.kUnbounded: Status.UNBOUNDED,
 }
 _OPTIONS = {
-    "output_flag": False,
     "mip_rel_gap": 0.0,  # any gap would show up as regret
     "mip_abs_gap": 0.0,
     "mip_feasibility_tolerance": 1e-8,
     "mip_heuristic_run_feasibility_jump": False,  # a fixed cost that dwarfs a small solve
     "qp_regularization_value": 1e-12,  # the default shifts an optimum that lies far from zero
-    "small_matrix_value": 1e-12,
 }
 _per_thread = threading.local()
 
@@ -55,12 +53,17 @@ def basis(instance: Instance) -> np.ndarray | None:
     return np.select(cases, [BASIC, AT_UPPER, AT_LOWER, AT_UPPER], FREE)
 
 
-def _run(instance: Instance) -> highspy.Highs:
-    if not hasattr(_per_thread, "highs"):
-        _per_thread.highs = highspy.Highs()
-        for name, value in _OPTIONS.items():
-            _per_thread.highs.setOptionValue(name, value)
-    highs, matrix, columns = _per_thread.highs, instance.matrix, len(instance.cost)
+def new(**options: object) -> highspy.Highs:
+    """A silent HiGHS that keeps small entries."""
+    highs = highspy.Highs()
+    for name, value in {"output_flag": False, "small_matrix_value": 1e-12, **options}.items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def load(highs: highspy.Highs, instance: Instance) -> None:
+    """Replace the model in `highs`."""
+    matrix, columns = instance.matrix, len(instance.cost)
     highs.clearModel()
     highs.passModel(
         *(columns, matrix.shape[0], matrix.nnz),
@@ -74,5 +77,11 @@ def _run(instance: Instance) -> highspy.Highs:
         triangular = int(highspy.HessianFormat.kTriangular)
         highs.passHessian(columns, half.nnz, triangular, half.indptr, half.indices, half.data)
         highs.setOptionValue("qp_iteration_limit", 1000 + 50 * len(instance.lower))  # it can cycle
-    highs.run()
-    return highs
+
+
+def _run(instance: Instance) -> highspy.Highs:
+    if not hasattr(_per_thread, "highs"):
+        _per_thread.highs = new(**_OPTIONS)
+    load(_per_thread.highs, instance)
+    _per_thread.highs.run()
+    return _per_thread.highs
