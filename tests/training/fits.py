@@ -140,7 +140,8 @@ def kill_midway(name, limit, path):
 
 
 if __name__ == "__main__":
-    FITS["gradient"]()  # so that each fork need not load the optimisers and kernels again
+    # So that each fork need not load the optimisers and kernels again.
+    of_model(lambda: reserves(Gradient(optimizer=torch.optim.Adam, epochs=1), rows=8))()
     for argument in sys.argv[1:]:
         if not (child := os.fork()):
             kill_midway(*argument.split(":", 2))
