@@ -182,3 +182,15 @@ def test_known_data_come_from_x_and_errors_name_the_sample_by_its_key():
 def test_numbered_columns_are_not_taken_as_positions(plant):
     with pytest.raises(pc.PlancastError, match=r"names are not text.*to_numpy"):
         pc.Model(plant).fit(pd.DataFrame(np.eye(2)), [1, 2])
+
+
+@pytest.mark.parametrize(
+    "kind", [pd.DataFrame, pl.DataFrame, lambda columns: pd.DataFrame(columns, dtype="Float64")]
+)
+def test_a_frame_of_just_the_inputs_is_read_like_any_other(newsvendor, kind):
+    table = {"a": [0.0, 1, 0], "b": [0.0, 0, 1]}
+    model = pc.Model(newsvendor).fit(kind(table), [1, 3, 6], "least-squares")
+    assert model.predict(kind({"a": [1.0], "b": [2.0]}))["demand"] == pytest.approx([13])
+    assert model.predict(kind({"b": [1.0], "a": [2.0]}))["demand"] == pytest.approx([10])
+    with pytest.raises(pc.PlancastError, match=r'"b" in X is missing .* row 1'):
+        model.predict(kind({"a": [1.0, 1], "b": [2.0, None]}))

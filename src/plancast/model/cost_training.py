@@ -106,7 +106,7 @@ class CostTraining:
             return run
         last = run if has_trees else self._refit(aim, self.options, run, penalty)
         if not last.was_cut_short and self._has_stopped_short(run):
-            last = self._shift(aim, self.options)
+            last = self._shift(aim, replace(self.options, patience=1), RATES_WITH_HOLDOUT)
         if last.was_cut_short:
             self._keep_best()
             return last
@@ -137,7 +137,7 @@ class CostTraining:
     def _descend_if_proven(self, aim: Aim, options: Gradient) -> Run:
         """Shift the forecasts. Then move all weights, if the further gain stands out from noise."""
         task, rows = self.task, self.task.rows
-        shifting = self._shift(aim, options)
+        shifting = self._shift(aim, options, RATES_IF_AMPLE)
         if shifting.was_cut_short:
             return shifting
         shifted = self._restart = self._keep_best = task.snapshot()
@@ -149,8 +149,8 @@ class CostTraining:
             shifted()
         return run
 
-    def _shift(self, aim: Aim, options: Gradient) -> Run:
-        rows, schedule = self.task.rows, [None] * RATES_IF_AMPLE
+    def _shift(self, aim: Aim, options: Gradient, rates: int) -> Run:
+        rows, schedule = self.task.rows, [None] * rates
         return descend(
             self.task, aim, rows, rows, options, schedule, self.deadline, only_levels=True
         )

@@ -13,7 +13,7 @@ from plancast.decision.explain import listing
 from plancast.decision.fields import Field, spans
 from plancast.errors import DataError
 from plancast.model.wiring import Schema, Wiring
-from plancast.tables.columns import as_array, as_numbers, named_columns
+from plancast.tables.columns import as_array, as_numbers, named_columns, whole_frame
 from plancast.tables.matching import key_text, keys_of, rows_with
 
 
@@ -49,7 +49,16 @@ def naming_samples(examples: Examples, rows: np.ndarray) -> Iterator[None]:
 def read_features(X: Any, wiring: Wiring, fitted: Schema | None) -> tuple[Schema, list[np.ndarray]]:
     """Read the predictors' inputs, as one or more arrays of samples × values. None is copied."""
     table = named_columns(X, "X")
-    columns = _positional(X, wiring, fitted) if table is None else _named(table, wiring)
+    whole = None
+    if table is None:
+        columns = _positional(X, wiring, fitted)
+    else:
+        _require_names(wiring)
+        names = wiring.input_names
+        whole = whole_frame(table, names) if names else None
+        columns = (
+            _take(table, names, "X") if whole is None else dict(zip(names, whole.T, strict=True))
+        )
     first = next(iter((columns or table or {None: X}).values()))
     count = len(first if columns else np.atleast_1d(as_array(first)))
     if not count:
@@ -63,7 +72,7 @@ def read_features(X: Any, wiring: Wiring, fitted: Schema | None) -> tuple[Schema
                 f"{subject} had {math.prod(shape)} values a sample when the model was fitted. "
                 "Give the same inputs now, with samples on the first axis."
             )
-    flat = [column.reshape(count, -1) for column in columns.values()]
+    flat = [each.reshape(count, -1) for each in (columns.values() if whole is None else [whole])]
     return fitted or schema, flat or [np.zeros((count, 0))]
 
 
@@ -124,14 +133,13 @@ class _Rows(Mapping[Any, Any]):
         return len(self._table)
 
 
-def _named(table: Mapping[Any, Any], wiring: Wiring) -> dict[Any, np.ndarray]:
+def _require_names(wiring: Wiring) -> None:
     for predictor in wiring.predictors:
         if predictor.inputs is None or any(isinstance(each, int) for each in predictor.inputs):
             raise DataError(
                 f"X has named columns, but {predictor} names none. Name them in inputs=, or pass "
                 "X as an array to match by position."
             )
-    return _take(table, wiring.input_names, "X")
 
 
 def _positional(X: Any, wiring: Wiring, fitted: Schema | None) -> dict[Any, np.ndarray]:

@@ -84,6 +84,19 @@ def as_numbers(column: Any, name: Any, argument: str) -> np.ndarray:
     return numbers
 
 
+def whole_frame(table: Any, names: list[Any]) -> np.ndarray | None:
+    """All columns in one piece, if `table` is a data frame of just these, all finite floats.
+
+    That is much quicker than taking them one by one.
+    """
+    if not (isinstance(table, _Frame) and list(table) == names):
+        return None
+    if not all(kind.is_float() for kind in table.frame.schema.values()):
+        return None
+    numbers = table.frame.to_numpy()
+    return numbers if numbers.dtype == np.float64 and np.isfinite(numbers).all() else None
+
+
 def _is_number(cell: Any) -> bool:
     return hasattr(cell, "__float__") and not isinstance(cell, str | bytes | np.complexfloating)
 
@@ -96,12 +109,12 @@ class _Frame(Mapping[Any, Any]):
     """A data frame's columns, each fetched only if it is used."""
 
     def __init__(self, frame: Any) -> None:
-        self._frame, self._names = frame, dict.fromkeys(frame.columns)
+        self.frame, self._names = frame, dict.fromkeys(frame.columns)
 
     def __getitem__(self, name: Any) -> Any:
         if name not in self._names:
             raise KeyError(name)
-        return self._frame.get_column(name)
+        return self.frame.get_column(name)
 
     def __contains__(self, name: Any) -> bool:
         return name in self._names
