@@ -1,8 +1,14 @@
-"""Let a package's names load on first use."""
+"""Put off heavy imports until they are needed."""
 
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether it is a torch tensor, without importing torch."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def lazy_names(package: str, homes: dict[str, list[str]]) -> Callable[[str], Any]:

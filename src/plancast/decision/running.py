@@ -7,8 +7,8 @@ import numpy as np
 from plancast.decision.fields import Field
 from plancast.decision.stage import Stage
 from plancast.decision.values import Values, detached
+from plancast.lazy import is_tensor
 from plancast.solve import Solver
-from plancast.tables.columns import is_tensor
 
 
 def run_stage(

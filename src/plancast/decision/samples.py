@@ -10,7 +10,7 @@ from plancast.decision import values
 from plancast.decision.stage import Stage
 from plancast.decision.values import Values
 from plancast.errors import DataError, ModelError
-from plancast.tables.columns import is_tensor
+from plancast.lazy import is_tensor
 
 UNUSED = object()
 

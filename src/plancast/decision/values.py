@@ -9,7 +9,8 @@ import numpy as np
 from plancast.decision.explain import listing
 from plancast.decision.fields import Field
 from plancast.errors import DataError
-from plancast.tables.columns import as_numbers, is_tensor, named_columns
+from plancast.lazy import is_tensor
+from plancast.tables.columns import as_numbers, named_columns
 
 # Arrays of samples × entries by name: NumPy's, or float64 torch tensors that carry a gradient.
 Values = dict[str, Any]

@@ -13,7 +13,6 @@ from plancast.losses.loss import Loss
 from plancast.model import saving
 from plancast.model.options import Method
 from plancast.model.task import Task
-from plancast.solve.simplex import SimplexSolver
 from plancast.training import checkpoints
 from plancast.training.parts import Attributes, Part
 
@@ -65,12 +64,9 @@ def carry_loss(decision: Decision, loss: torch.nn.Module | None) -> None:
 
 
 def _bases(decision: Decision) -> list[Part]:
-    """Other solvers keep nothing, and a cluster's workers keep their own."""
-    parts: list[Part] = []
-    for solver in (decision.planner, decision.assessor):
-        if isinstance(solver, SimplexSolver):
-            parts += [Attributes(solver._store), Attributes(solver, "_needed_width")]
-    return parts
+    """A cluster's workers keep their own."""
+    kept = decision.planner.kept() + decision.assessor.kept()
+    return [Attributes(owner, *names) for owner, names in kept]
 
 
 def _predictors(task: Task, modules: list[torch.nn.Module], warm_start: bool) -> list[Any]:

@@ -66,6 +66,9 @@ class RelaxingSolver(Solver):
     def statistics(self) -> Statistics:  # type: ignore[override]
         return self._solvers[0].statistics + self._solvers[1].statistics
 
+    def kept(self) -> list[tuple[object, list[str]]]:
+        return self._solvers[0].kept() + self._solvers[1].kept()
+
     def _fill(
         self, solution: Solution, keys: np.ndarray | None, columns: np.ndarray, threads: int
     ) -> None:

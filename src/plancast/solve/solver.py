@@ -126,6 +126,10 @@ class Solver(ABC):
             self._fill(solution, keys, columns, threads)
         return solution
 
+    def kept(self) -> list[tuple[object, list[str]]]:
+        """What solves leave behind: objects with the names of those attributes, or none for all."""
+        return []
+
     @abstractmethod
     def _fill(
         self, solution: Solution, keys: np.ndarray | None, columns: np.ndarray, threads: int

@@ -1,17 +1,12 @@
 """Take numeric columns out of whatever container the caller has."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from plancast.errors import DataError
-
-
-def is_tensor(value: Any) -> bool:
-    """Whether it is a torch tensor, without importing torch."""
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+from plancast.lazy import is_tensor
 
 
 def named_columns(container: Any, argument: str) -> Mapping[Any, Any] | None:

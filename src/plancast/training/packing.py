@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from plancast.errors import ModelError
+from plancast.lazy import is_tensor
 
 
 def pack(value: Any) -> bytes:
@@ -40,11 +40,6 @@ def digest(value: Any, describe: Callable[[Any], Any]) -> str:
     for piece in _pieces(value, describe):
         checksum.update(piece)
     return checksum.hexdigest()
-
-
-def is_tensor(value: Any) -> bool:
-    """Tell without importing torch."""
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def _pieces(value: Any, describe: Callable[[Any], Any]) -> Iterator[bytes | memoryview]:

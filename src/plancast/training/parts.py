@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from plancast.training.packing import is_tensor
+from plancast.lazy import is_tensor
 
 
 class Stateful(Protocol):

@@ -15,8 +15,9 @@ from plancast.model.exact.builder import Builder
 from plancast.model.exact.lp import Lp, OutOfTime
 from plancast.model.exact.stages import parameters_of, programs_of
 from plancast.model.exact.weights import Weights
+from plancast.model.examples import naming_samples
 from plancast.model.options import ExactSPOPlus
-from plancast.model.task import Split, Task, naming_samples
+from plancast.model.task import Split, Task
 
 # The penalties to try, as shares of the least one that leaves no slopes.
 SHARES = (0.0, 0.01, 0.03, 0.1, 0.3)

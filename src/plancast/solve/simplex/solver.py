@@ -65,6 +65,9 @@ class SimplexSolver(Solver):
         if len(failed):
             self._authority.fill_samples(solution, failed, columns, threads)
 
+    def kept(self) -> list[tuple[object, list[str]]]:
+        return [(self._store, []), (self, ["_needed_width"])]
+
     def adjoint(self, solution: Solution, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         assert solution.slots is not None
         in_costs, in_bounds = np.zeros_like(solution.x), np.empty_like(solution.duals)
