@@ -1,5 +1,7 @@
 """Forecasters trained on cost, against answers known from statistics or worked by hand."""
 
+import subprocess
+import sys
 from statistics import NormalDist
 
 import cvxpy as cp
@@ -60,6 +62,18 @@ def test_trains_every_kind_of_model(model):
 def test_a_saved_forecaster_plans_alike(trained, tmp_path):
     trained.save(tmp_path / "model")
     assert pc.load(tmp_path / "model").plan().equals(trained.plan())
+
+
+def test_planning_needs_no_torch(trained, tmp_path):
+    trained.save(tmp_path / "model")
+    code = "import sys, plancast; plancast.load(sys.argv[1]).plan(); exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "model"], check=True)
+
+
+def test_a_saved_forecaster_refuses_a_decision_of_another_size(trained, tmp_path):
+    trained.save(tmp_path / "model")
+    with pytest.raises(pc.PlancastError, match="trained for forecasts of the sizes"):
+        pc.load(tmp_path / "model", decision=newsvendor((3,)))
 
 
 def test_plans_for_new_series(trained):

@@ -26,7 +26,7 @@ _REFIT_SHARE = 0.25
 
 
 class StackedLSTM(Neural):
-    """See `LSTMNetwork`. `forward` gives its forecasts with gradients."""
+    """See `LSTMNetwork`."""
 
     default_window = 50
     network: LSTMNetwork
@@ -62,14 +62,11 @@ class StackedLSTM(Neural):
         """Go on briefly, with the validation period too."""
         self._train(None, data, _REFIT_SHARE)
 
-    def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
-        """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
-        return self._run(Windows.at(data, origins, self.imputers, self.task))
-
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
+        windows = Windows.at(data, origins, self.imputers, self.task)
         with training.seeded(self.task.seed, self.threads), torch.no_grad():
-            return by_target(self.forward(data, origins).cpu().numpy(), len(origins))
+            return by_target(self._run(windows).cpu().numpy(), len(origins))
 
     def describe(self) -> str:
         """See `Method.describe`."""

@@ -39,7 +39,7 @@ class _Run(NamedTuple):
 
 
 class Mixer(Neural):
-    """See `MixerNetwork`. `forward` gives its forecasts with gradients."""
+    """See `MixerNetwork`."""
 
     shape: Shape
     network: MixerNetwork
@@ -70,14 +70,10 @@ class Mixer(Neural):
         """Go on from the best weights, for longer where training was of use for longer."""
         self._train(None, data, _Run(self._refit_steps, _LEARNING_RATE / 2))
 
-    def forward(self, data: Dataset, origins: np.ndarray) -> torch.Tensor:
-        """Return (origins · targets) × lead forecasts in the targets' units, as float64."""
-        return self._run(self._windows(data, origins))
-
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
         with training.seeded(self.task.seed, self.task.threads), torch.no_grad():
-            return by_target(self.forward(data, origins).cpu().numpy(), len(origins))
+            return by_target(self._run(self._windows(data, origins)).cpu().numpy(), len(origins))
 
     def describe(self) -> str:
         """See `Method.describe`."""
