@@ -18,6 +18,7 @@ from plancast.errors import ModelError, PlancastError, require
 CONNECTING_SECONDS = 10
 WAITING_SECONDS = 60  # for a worker, when there is none
 WATCHING_SECONDS = 1  # between looks at who is still there
+SHUNNING_SECONDS = 3  # for which the scheduler may still list a dead worker
 MOST_LOSSES = 4  # in one call, after which the call itself is the likely cause
 
 _CURRENT: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
@@ -91,7 +92,7 @@ class Cluster:
         for resident in list(self._homes):
             resident.leave()
 
-    def home_for(self, resident: "Resident", lost: set[str]) -> tuple[str, int]:
+    def home_for(self, resident: "Resident", lost: list[str]) -> tuple[str, int]:
         """The address and threads of the worker that holds the fewest of the resident's team."""
         workers = self._some_workers(lost)
         with self._lock:
@@ -103,22 +104,36 @@ class Cluster:
         """Whether it shares a worker with an earlier one of its team while another has none."""
         homes = [self._homes.get(each) for each in resident.team]
         place = resident.team.index(resident)
-        return homes[place] in homes[:place] and bool(set(self.workers()) - set(homes))
+        return homes[place] in homes[:place] and bool(set(self.running()) - set(homes))
 
     def workers(self) -> dict[str, int]:
         """The threads of each worker that is there now."""
+        return self._ask(self.client.nthreads)
+
+    def running(self) -> dict[str, int]:
+        """The same without those that take no new work: the paused and the retiring."""
+        return self._ask(
+            self.client.run_on_scheduler,
+            lambda dask_scheduler: {each.address: each.nthreads for each in dask_scheduler.running},
+        )
+
+    def _ask(self, question: Callable[..., dict[str, int]], *arguments: Any) -> dict[str, int]:
         try:
-            return self.client.nthreads()
+            return question(*arguments)
         except (OSError, AttributeError) as error:  # a client that has closed has no scheduler
             raise PlancastError("The Dask scheduler has gone. Start it, and run again.") from error
 
     def _some_workers(self, lost: Iterable[str] = ()) -> dict[str, int]:
-        deadline = time.monotonic() + WAITING_SECONDS
-        while not (workers := {k: v for k, v in self.workers().items() if k not in lost}):
-            if time.monotonic() > deadline or self.is_closed:
+        start = time.monotonic()
+        while not (workers := {k: v for k, v in self.running().items() if k not in lost}):
+            waited = time.monotonic() - start
+            if waited > SHUNNING_SECONDS:  # a worker may come back at its old address
+                lost = ()
+            if waited > WAITING_SECONDS or self.is_closed:
                 raise PlancastError(
-                    f"The Dask cluster has had no worker for {WAITING_SECONDS} s. Start one with "
-                    f"`dask worker {self.client.scheduler.address}`, and run again."
+                    f"The Dask cluster has had no worker for {WAITING_SECONDS} s, or only paused "
+                    f"ones. Start one with `dask worker {self.client.scheduler.address}`, and run "
+                    "again."
                 )
             time.sleep(0.1)
         return workers
@@ -136,30 +151,34 @@ class Resident:
         self._host: Any = None
         self._placing: Any = None  # the worker keeps the host for as long as this future lives
         self._address, self._next_look = "", 0.0
+        self._turn = threading.Lock()  # a call that Ctrl-C left behind may still be moving in
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Return `function(object, *arguments)`, as computed on the worker."""
-        message, lost = packed((function, arguments)), set[str]()
+        with self._turn:
+            return self._call(packed((function, arguments)))
+
+    def _call(self, message: bytes) -> Any:
+        lost: list[str] = []
         self._make_way()
         while len(lost) < MOST_LOSSES:
             try:
                 if self._host is None:
                     self._move_in(lost)
-                result, error = pickle.loads(self._wait_for(lambda: self._host.call(message)))
+                return self._answer(lambda: self._host.call(message))
             except _Lost:
-                lost.add(self._address)
+                lost.append(self._address)
                 self.leave()
-                continue
-            if error is not None:
-                raise error
-            return result
         raise PlancastError(
             f"{MOST_LOSSES} Dask workers in turn were lost on the same piece of work, most likely "
             "for lack of memory. Give them more, add workers, or lower Decision(memory=)."
         )
 
     def leave(self) -> None:
-        self._host = self._placing = None
+        """Free the actor now: left to the garbage collector, it stops its worker from retiring."""
+        placing, self._host, self._placing = self._placing, None, None
+        if placing is not None and self._cluster.client.status == "running":
+            placing.cancel(force=True)
 
     def _make_way(self) -> None:
         """Move to a worker that has come in place of a lost one."""
@@ -168,23 +187,31 @@ class Resident:
             if self._cluster.is_crowded(self):
                 self.leave()
 
-    def _move_in(self, lost: set[str]) -> None:
+    def _move_in(self, lost: list[str]) -> None:
         client = self._cluster.client
+        self.leave()
         self._address, threads = self._cluster.home_for(self, lost)
         self._placing = client.submit(
             Host, threads, actor=True, workers=[self._address], pure=False
         )
         try:
             with client.as_current():
-                self._host = self._wait_for(lambda: self._placing)
-                self._wait_for(lambda: self._host.keep(self._message))
+                host = self._wait_for(lambda: self._placing, self._cluster.running)
+                self._answer(lambda: host.keep(self._message))
+            self._host = host
         except ImportError as error:
             raise PlancastError(
                 f"The Dask worker {self._address} lacks a module: {error}. Install the same "
                 "plancast, and any module that your decision uses, on every worker."
             ) from error
 
-    def _wait_for(self, start: Callable[[], Any]) -> Any:
+    def _answer(self, start: Callable[[], Any]) -> Any:
+        result, error = pickle.loads(self._wait_for(start, self._cluster.workers))
+        if error is not None:
+            raise error
+        return result
+
+    def _wait_for(self, start: Callable[[], Any], present: Callable[[], dict[str, int]]) -> Any:
         """Dask would try a dead worker for half a minute, so ask the scheduler meanwhile."""
         try:
             pending = start()
@@ -192,7 +219,7 @@ class Resident:
                 try:
                     return pending.result(WATCHING_SECONDS)
                 except TimeoutError:
-                    if pending.done() or self._address not in self._cluster.workers():
+                    if pending.done() or self._address not in present():
                         raise
         except (OSError, RuntimeError, CancelledError) as error:
             raise _Lost from error
