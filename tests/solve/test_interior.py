@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
+import plancast as pc
 from plancast.solve import Cone, make_solver, solution_gradient
 from tests.solve.programs import (
     Problem,
@@ -57,3 +59,19 @@ def test_cones_that_bind_are_slack_or_vanish_agree_with_clarabel():
         results.append(np.hstack([solution.x, solution_gradient(solver, solution, weights)]))
     assert solver.statistics.interior >= 27
     np.testing.assert_allclose(*results, atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_norm_vanishes_where_every_variable_does(size):
+    x, target = pc.Policy(size, "x"), pc.Forecast(size, "target")
+    decision = pc.Decision(cp.Problem(cp.Minimize(cp.norm(x - target)), [x >= -3, x <= 3]))
+    np.testing.assert_allclose(decision.plan(np.zeros((1, size)))["x"], 0, atol=1e-12)
+    assert decision.statistics.interior == 1
+
+
+def test_a_plan_of_zeros_keeps_no_round_off_that_could_break_a_bound_of_zero():
+    x, cost = pc.Policy(3, "x"), pc.Forecast(3, "cost")
+    rows = np.array([[1, 2, -1], [1, -2, 0], [1, 1, 2]])
+    decision = pc.Decision(cp.Problem(cp.Minimize(cp.sum_squares(x) + cost @ x), [rows @ x <= 0]))
+    costs = -np.random.default_rng(0).random((50, 3)) @ rows  # every descent breaks a row
+    assert not decision.plan(costs)["x"].any()

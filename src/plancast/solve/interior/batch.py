@@ -11,6 +11,10 @@ from plancast.solve.jit import allocating_kernel, subroutine
 from plancast.solve.maps import Map, Maps, evaluate, evaluate_bounds
 from plancast.solve.vectors import copy, dot, largest
 
+# Less than this share of the variables' size is round-off. Left in a plan of zeros, it would be
+# all that the assessment sees, and could break a bound of zero there.
+TRACE = 1e-17
+
 
 class Task(NamedTuple):
     """A scaled program, and one thread's sample of it."""
@@ -40,13 +44,13 @@ def solve_batch(task: Task, batch: Batch, columns: np.ndarray) -> None:
     offset = maps.offset.constant.copy()
     for index, parameters in enumerate(batch.parameters):
         is_possible = _load(task, parameters)
-        batch.is_certified[index] = is_possible and optimise(
-            layout, sample, _least_size(sample), x, y, side
-        )
+        size = _least_size(sample)
+        batch.is_certified[index] = is_possible and optimise(layout, sample, size, x, y, side)
         evaluate(maps.offset, parameters, offset)
         batch.objective[index] = offset[0] + (dot(slopes(sample, x), x) + dot(sample.cost, x)) / 2
         for k, j in enumerate(columns):
-            batch.x[index, k] = min(max(x[j], sample.lower[j]), sample.upper[j]) * units[j] + 0.0
+            value = x[j] if abs(x[j]) > TRACE * size else 0.0
+            batch.x[index, k] = min(max(value, sample.lower[j]), sample.upper[j]) * units[j] + 0.0
         for j in range(batch.duals.shape[1]):
             batch.duals[index, j], batch.sides[index, j] = y[j] / units[j], side[j]
 

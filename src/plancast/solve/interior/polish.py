@@ -58,7 +58,8 @@ def polish(
             if changes > MOST_CHANGES:
                 break
             continue
-        diagonal, blocks, error = _linearise(layout, sample, value, y, side, stiffness, target)
+        point = value, y, side
+        diagonal, blocks, error = _linearise(layout, sample, size, *point, stiffness, target)
         if is_met and error <= 1 and len(factors):
             return True
         if is_stale or len(sample.cones):
@@ -129,6 +130,7 @@ def _term_sizes(sample: Sample, value: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _linearise(
     layout: Layout,
     sample: Sample,
+    size: float,
     value: np.ndarray,
     y: np.ndarray,
     side: np.ndarray,
@@ -159,7 +161,7 @@ def _linearise(
             fill(dual, 0.0)
         elif outer <= 0:  # at its apex
             add(slack, -1.0, target[a:b])
-            error = max(error, largest(slack) / (10 * ANY * largest(value) + 1e-300))
+            error = max(error, largest(slack) / (10 * ANY * max(largest(value), 1e-3 * size)))
         else:
             ray, normal = (1 / radius) * point, (-1 / radius) * point
             ray[0] = normal[0] = 1.0
@@ -190,7 +192,7 @@ def adjoint(
     """The gradients of `weights · x` in the costs and in the bounds, and if they are accurate."""
     columns, value, found = len(x), variables(sample, x), np.zeros(len(y))
     stiffness = stiffness_at(sample, value, y, size)
-    diagonal, blocks, _ = _linearise(layout, sample, value, y, side, stiffness, found.copy())
+    diagonal, blocks, _ = _linearise(layout, sample, size, value, y, side, stiffness, found.copy())
     factors = factorise(layout, sample, diagonal, blocks, stiffness)
     change, reach, has_settled = found, 0.0, False
     for refinement in range(REFINEMENTS + 1):
