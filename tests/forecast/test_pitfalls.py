@@ -177,6 +177,18 @@ def test_an_unfinished_week_is_forecast_and_not_summed(extra):
     assert set(model.backtest(table, 2)["y_actual"]) == {70}
 
 
+def test_an_unfinished_week_comes_again_whole_or_not_at_all(tmp_path):
+    model = forecaster(model="naive", horizon=1, frequency="1w", aggregate="sum")
+    model.fit(daily_rows(73)).save(tmp_path / "model")
+    model, table = pc.load(tmp_path / "model"), daily_rows(77)
+    days = table["t"].unique().sort()
+    for take in (model.update, model.finetune):
+        with pytest.raises(pc.PlancastError, match="Give all its rows again"):
+            take(table.filter(pl.col("t") >= days[73]))
+    assert model.update(table.filter(pl.col("t") >= days[70]))["y_actual"].to_list() == [70, 70]
+    assert model.finetune(daily_rows(86)).predict()["y"].to_list() == [70, 70]
+
+
 @pytest.mark.parametrize(
     ("days", "hour", "is_finished"), [(70, 18, True), (71, 18, True), (71, 14, False)]
 )

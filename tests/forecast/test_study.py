@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import plancast as pc
-from plancast.forecast import Study, run_study
+from plancast.forecast import run_study
 from plancast.tables import read_series
 
 HOURS, LATER = 240, 60
@@ -78,7 +78,7 @@ def test_the_held_out_day_does_not_reach_the_models(study):
 
 def test_a_saved_study_scores_later_rows_with_or_without_the_earlier_ones(study, tmp_path):
     study.save(tmp_path / "study")
-    loaded = Study.load(tmp_path / "study")
+    loaded = pc.load(tmp_path / "study")
     scores = loaded.score(plants(slice(HOURS, None)))
     assert loaded.scores.equals(study.scores)
     assert scores.equals(study.score(plants(slice(None))))

@@ -135,6 +135,7 @@ class Forecaster:
         )
         self._fitted: Fitted | None = None
         self._history = pl.DataFrame()  # each series' last rows, for `predict` without arguments
+        self._unfinished: list[int] | None = None
         self._library = "polars"
 
     def __repr__(self) -> str:
@@ -197,7 +198,7 @@ class Forecaster:
 
                 with cluster.using(executor):
                     self._fitted = fit_for(decision, panel, self.options)
-        self._history = updating.recent_rows(panel, self._fitted)
+        self._keep(panel, to_polars(table))
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
         return self
 
@@ -213,13 +214,17 @@ class Forecaster:
             For each new observation, the columns of `backtest` and `<target>_anomaly`: whether it
             lies outside the interval that the rows before it gave.
         """
-        self._history, verdicts = updating.update(self._history, to_polars(rows), self.fitted)
+        table, fitted = to_polars(rows), self.fitted
+        updating.refuse_the_rest(self._unfinished, table, fitted.options.layout)
+        self._history, verdicts = updating.update(self._history, table, fitted)
         return like(verdicts, rows)
 
     def finetune(self, table: Any) -> Self:
         """Train on briefly, on the kept rows and `table`. All that was chosen or sized stays."""
-        panel, self._fitted = updating.fine_tuned(self._history, to_polars(table), self.fitted)
-        self._history = updating.recent_rows(panel, self._fitted)
+        table, fitted = to_polars(table), self.fitted
+        updating.refuse_the_rest(self._unfinished, table, fitted.options.layout)
+        panel, self._fitted = updating.fine_tuned(self._history, table, fitted)
+        self._keep(panel, table)
         return self
 
     def predict(self, history: Any = None, future: Any = None) -> Any:
@@ -362,6 +367,7 @@ class Forecaster:
             "fitted": self.fitted.to_tree(),
             "options": self.options.to_tree(),
             "history": packed(self._history),
+            "unfinished": self._unfinished,
             "library": self._library,
         }
 
@@ -372,8 +378,12 @@ class Forecaster:
         forecaster.options = Options.from_tree(tree["options"])
         forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options, decision)
         forecaster._history = unpacked(tree["history"])
-        forecaster._library = tree["library"]
+        forecaster._unfinished, forecaster._library = tree["unfinished"], tree["library"]
         return forecaster
+
+    def _keep(self, panel: Panel, table: pl.DataFrame) -> None:
+        self._history = updating.recent_rows(panel, self.fitted)
+        self._unfinished = updating.unfinished_period(table, self.options.layout)
 
     def _panel(self, table: pl.DataFrame) -> Panel:
         options = self.options

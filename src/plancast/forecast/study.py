@@ -96,14 +96,6 @@ class Study:
         storage.save(path, "study", tree)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Study":
-        """Open a saved study. No code in the file is run."""
-        kind, tree = storage.load(path)
-        if kind != "study":
-            raise DataError(f"{path} holds a {kind}, not a study. Open it with plancast.load.")
-        return cls.from_tree(tree)
-
-    @classmethod
     def from_tree(cls, tree: storage.Tree) -> "Study":
         """Take back what `save` wrote."""
         models = {(name, way): Forecaster.from_tree(model) for name, way, model in tree["models"]}

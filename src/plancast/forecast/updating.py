@@ -55,7 +55,7 @@ def fine_tuned(history: pl.DataFrame, rows: pl.DataFrame, fitted: Fitted) -> tup
     """Train a copy of `fitted` on from its present weights; `rows` overrule the kept ones."""
     layout = fitted.options.layout
     require_columns(rows, fitted.columns)
-    rows = _conformed(rows, history, fitted)
+    rows = _conformed(rows, history, fitted, is_history=True)
     earlier = history.join(rows, on=[*layout.by, layout.time], how="anti", nulls_equal=True)
     table = pl.concat([earlier, rows], how="diagonal_relaxed")
     panel = Panel.from_table(table, layout, fitted.calendar)
@@ -64,6 +64,37 @@ def fine_tuned(history: pl.DataFrame, rows: pl.DataFrame, fitted: Fitted) -> tup
     tuned.method.refit(tuned.place(panel, np.arange(panel.count), panel.ends).data)
     end_tick = max(fitted.end_tick, panel.end_tick)
     return panel, replace(tuned, end_tick=end_tick, planner=fitted.planner)
+
+
+def unfinished_period(table: pl.DataFrame, layout: Layout) -> list[int] | None:
+    """Return the start and the first time of a last period that was left out as partial."""
+    if layout.aggregate != "sum" or layout.frequency is None:
+        return None
+    periods, times = _moments(table, layout)
+    whole = _moments(layout.tidy(table, is_history=True), layout)[0]
+    if not len(periods) or (last := periods.max()) in whole:
+        return None
+    return [int(last), int(times[periods == last].min())]
+
+
+def refuse_the_rest(period: list[int] | None, rows: pl.DataFrame, layout: Layout) -> None:
+    """The later rows of an `unfinished_period` would pass for all of it."""
+    if period and not rows.is_empty():
+        periods, times = _moments(rows, layout)
+        if len(own := times[periods == period[0]]) and own.min() > period[1]:
+            raise DataError(
+                "Training left out its last period, which was unfinished, and these rows lack "
+                "that period's first ones. Give all its rows again."
+            )
+
+
+def _moments(table: pl.DataFrame, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Return the period and the exact time of each observation, as numbers."""
+    tables = (each.tidy(table) for each in (layout, replace(layout, frequency=None)))
+    periods, times = (each.filter(has_target(layout))[layout.time] for each in tables)
+    if times.dtype.is_temporal():
+        periods, times = periods.dt.epoch(), times.dt.epoch()
+    return periods.to_numpy(), times.to_numpy()
 
 
 def _kept_steps(fitted: Fitted) -> int:
@@ -82,7 +113,9 @@ def has_target(layout: Layout) -> pl.Expr:
     return pl.any_horizontal(pl.col(name).is_not_null() for name in layout.targets)
 
 
-def _conformed(rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
+def _conformed(
+    rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted, *, is_history: bool = False
+) -> pl.DataFrame:
     """Return `rows` tidied, in the columns and types of `history`."""
     layout, static = fitted.options.layout, fitted.schema.names("static")
     needed = [name for name in fitted.columns if name not in static or name in layout.by]
@@ -92,7 +125,7 @@ def _conformed(rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted) -> pl.
         times = parse_times(times, timezone=fitted.calendar.zone)
     if times.dtype == pl.Date and history.schema[layout.time] == pl.Datetime:  # all at midnight
         times = times.cast(pl.Datetime("us"))
-    rows = layout.tidy(rows.with_columns(times))
+    rows = layout.tidy(rows.with_columns(times), is_history=is_history)
     rows = rows.select(name for name in fitted.columns if name in rows.columns)
     rows = rows.with_columns(
         _cast(column, history.schema[column.name], column.name in (*layout.by, layout.time))

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from plancast.errors import DataError, ModelError
 from plancast.forecast import updating
 from plancast.forecast.future import missing_known, unchecked_origins
+from plancast.forecast.packing import packed, unpacked
 from plancast.forecast.panel import Panel
 from plancast.sql.database import BusyError
 from plancast.sql.growing import GrowingQuery
@@ -180,7 +181,7 @@ class Watch:
         # Dropping both its tables starts the watch afresh.
         if model is None or not any(map(self._database.has_table, [self._flags, self._forecasts])):
             return None
-        history = pl.read_parquet(io.BytesIO(self._saved("history")))
+        history = unpacked(np.frombuffer(self._saved("history"), np.uint8))
         if model != self._model or set(self.forecaster.history.columns) - set(history.columns):
             raise DataError(
                 f"The watch {self._name!r} began with another model, or with other columns. Name "
@@ -189,12 +190,11 @@ class Watch:
         return history
 
     def _save_history(self, connection: sa.Connection, history: pl.DataFrame) -> None:
-        history.write_parquet(content := io.BytesIO())
         row = {
             "name": self._name,
             "model": self._model,
             "trained_at": self._trained_at,
-            "history": content.getvalue(),
+            "history": packed(history).tobytes(),
             "forecasts_digest": self._forecasts_digest(),
         }
         _WATCHES.create(connection, checkfirst=True)
