@@ -5,6 +5,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 import pytest
+import torch
 
 import plancast as pc
 from plancast.solve import Cone, make_solver, solution_gradient
@@ -61,12 +62,30 @@ def test_cones_that_bind_are_slack_or_vanish_agree_with_clarabel():
     np.testing.assert_allclose(*results, atol=1e-3)
 
 
-@pytest.mark.parametrize("size", [2, 3])
-def test_a_norm_vanishes_where_every_variable_does(size):
+@pytest.mark.parametrize(("size", "solver"), [(2, "auto"), (3, "auto"), (2, "clarabel")])
+def test_a_norm_vanishes_where_every_variable_does(size, solver):
     x, target = pc.Policy(size, "x"), pc.Forecast(size, "target")
-    decision = pc.Decision(cp.Problem(cp.Minimize(cp.norm(x - target)), [x >= -3, x <= 3]))
-    np.testing.assert_allclose(decision.plan(np.zeros((1, size)))["x"], 0, atol=1e-12)
-    assert decision.statistics.interior == 1
+    problem = cp.Problem(cp.Minimize(cp.norm(x - target)), [x >= -3, x <= 3])
+    decision, is_ours = pc.Decision(problem, solver=solver), solver == "auto"
+    plan = decision.plan(np.zeros((1, size)))["x"]
+    np.testing.assert_allclose(plan, 0, atol=1e-12 if is_ours else 1e-8)
+    assert decision.statistics.interior == is_ours
+
+
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+def test_a_gradient_is_the_same_whatever_the_variables_units(solver):
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        root, cost, weights = random.normal(size=(8, 8)), *random.normal(size=(2, 8))
+        gradients = []
+        for unit in (np.ones(8), 10 ** random.uniform(-6, 6, 8)):
+            x, price = pc.Policy(8, "x", bounds=[-unit, 2 * unit]), pc.Forecast(8, "price")
+            objective = price @ (x / unit) + cp.norm(root / unit @ x - 1)
+            prices = torch.tensor(cost[None], requires_grad=True)
+            plan = pc.Decision(cp.Problem(cp.Minimize(objective)), solver=solver).plan(prices)
+            (plan["x"] @ torch.tensor(weights / unit)).backward()
+            gradients.append(prices.grad.numpy())
+        np.testing.assert_allclose(*gradients, atol=0.01 * (1 + np.abs(gradients[0]).max()))
 
 
 def test_a_plan_of_zeros_keeps_no_round_off_that_could_break_a_bound_of_zero():

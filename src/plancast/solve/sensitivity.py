@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import splu, spsolve
 
 from plancast.solve.backends import clarabel
+from plancast.solve.backends.units import has_extreme_entries
 from plancast.solve.balancing import Balanced, balanced, balanced_by_data, is_lopsided
 from plancast.solve.cones import Derivative, projection_derivative
 from plancast.solve.far_limits import without_far_bounds
@@ -24,7 +25,7 @@ Gradients = tuple[np.ndarray, np.ndarray]
 def adjoint(program: Program, solution: Solution, sample: int, weights: np.ndarray) -> Gradients:
     """One sample's gradients of `weights · x` in the costs, and in the bounds that hold."""
     instance, x = program.instance(solution.parameters[sample]), solution.x[sample]
-    if not instance.integer.any() and is_lopsided(instance, x):
+    if not instance.integer.any() and (is_lopsided(instance, x) or has_extreme_entries(instance)):
         # In the stated units, the duals have lost the digits that the derivative needs.
         guessed = balanced_by_data(without_far_bounds(instance, is_interior=True, x=x))
         status, x_guessed, duals = clarabel.solve(guessed.instance)

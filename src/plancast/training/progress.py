@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from plancast.training import launch
 
@@ -11,9 +12,10 @@ from plancast.training import launch
 def progress_bar(label: str | None, total: int) -> Iterator[Callable[[str], None]]:
     """Yield a function that advances a bar by one step and shows a remark beside it.
 
-    Nothing is drawn where `label` is None, outside a terminal or notebook, or on a rank above 0.
+    It needs a `label`, rank 0, and a terminal or a notebook with ipywidgets.
     """
-    if label is None or launch.rank() or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+    has_widgets = "ipykernel" in sys.modules and find_spec("ipywidgets")
+    if label is None or launch.rank() or not (sys.stderr.isatty() or has_widgets):
         yield lambda remark: None
         return
 

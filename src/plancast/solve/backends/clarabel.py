@@ -89,7 +89,8 @@ def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
     error = np.inf if status == Status.FAILED else 0.0
     if status == Status.OPTIMAL and (instance.cost.any() or half.nnz):
         # Price each residual in the objective. Unlike Clarabel's own test, this needs no unit.
-        size, curvature = np.abs(x).max() or 1.0, half.data.max(initial=0)
+        nearest = np.abs(bound[bound != 0]).min() if bound.any() else 0.0
+        size, curvature = max(np.abs(x).max(), 1e-3 * nearest) or 1.0, half.data.max(initial=0)
         bending = 0 * x if instance.quadratic is None else instance.quadratic @ x
         primal, dual = rows @ x + slack - bound, instance.cost + bending + z @ rows
         priced = np.abs(z) @ np.abs(primal) + np.abs(x) @ np.abs(dual) + abs(slack @ z)
