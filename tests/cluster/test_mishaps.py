@@ -35,7 +35,12 @@ def test_a_failure_to_unpack_is_not_taken_for_a_lost_worker(client, tmp_path):
 
 
 def test_a_paused_worker_is_passed_over():
-    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    options = {
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "memory_limit": 0,
+    }
     with (
         LocalCluster(n_workers=2, processes=False, **options) as workers,
         Client(workers, set_as_default=False) as client,

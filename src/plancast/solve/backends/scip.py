@@ -49,6 +49,8 @@ def solve(instance: Instance) -> Result:
 def _solve_model(instance: Instance) -> Result:
     model, columns = pyscipopt.Model(), len(instance.cost)
     model.hideOutput()
+    # On several threads SCIP can leave its own handler in place, which would swallow Ctrl-C.
+    model.setParam("misc/catchctrlc", False)
     model.setParams({"numerics/feastol": 1e-7} if instance.is_linear else _CURVED)
     lower, upper = (np.clip(b, -1e20, 1e20).tolist() for b in (instance.lower, instance.upper))
     x = [
