@@ -54,6 +54,10 @@ class Step(NamedTuple):
         by_parameter = np.ascontiguousarray(parameters.T)
         return (self.left @ by_parameter).T, (self.right @ by_parameter).T
 
+    def largest(self, ranks: np.ndarray) -> list[np.ndarray]:
+        """For both arguments, the largest of `ranks` among the parameters that an entry reads."""
+        return [(m != 0).multiply(ranks).max(axis=1).toarray() for m in (self.left, self.right)]
+
 
 @np.errstate(all="ignore")
 def derive(steps: list[Step], parameters: np.ndarray) -> None:
@@ -91,7 +95,7 @@ def degrees(steps: list[Step], chosen: np.ndarray) -> np.ndarray:
     """Each parameter's degree in the chosen ones: 0, 1 for affine, or 2 for anything else."""
     degree = chosen.astype(float)
     for step in steps:
-        left, right = ((m != 0).multiply(degree).max(axis=1).toarray() for m in step[2:4])
+        left, right = step.largest(degree)
         if step.function == "multiply":
             degree[step.span] = np.minimum(left + right, 2)
         else:

@@ -67,9 +67,7 @@ def _nonlinear(stage: Stage, role: str) -> Iterator[tuple[str, str]]:
     for field in stage.inputs:
         kind[stage.spans[field.name]] = PIECEWISE_LINEAR if field.role == role else FIXED
     for step in stage.steps:
-        left, right = (
-            (m != 0).multiply(kind).max(axis=1).toarray() for m in (step.left, step.right)
-        )
+        left, right = step.largest(kind)
         kinds = {
             "maximum": np.maximum(left, right),
             "multiply": left + right,
