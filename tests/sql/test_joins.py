@@ -88,6 +88,25 @@ def test_known_inputs_come_from_later_rows(session):
     assert len(session.execute(f"{JOIN} WHERE t.day <= LATEST")) == 138
 
 
+def test_a_filter_on_actuals_needs_no_future_rows(session):
+    session.execute(create(using="model = 'ridge', known = 'price', level = 0.5"))
+    for test in ("m.units_anomaly", "units_actual IS NOT NULL", "NOT (m.units_actual < 25)"):
+        expected = session.execute(f"{JOIN} WHERE {test} AND t.day <= LATEST")
+        assert 0 < len(expected) == len(session.execute(f"{JOIN} WHERE {test}"))
+    for test in ("m.units_actual IS NULL", "m.units_anomaly OR m.units > 0"):
+        with pytest.raises(pc.PlancastError, match="declared known"):
+            session.execute(f"{JOIN} WHERE {test}")
+
+
+def test_an_unfinished_period_is_forecast_once(session):
+    session.database.insert("sales", sales(70, 73))  # three days into the eleventh week
+    session.execute(create(using="model = 'naive', frequency = '1w', aggregate = 'sum'"))
+    found = session.execute(f"{JOIN} WHERE t.day > LATEST AND t.shop = 'A'")
+    last_week = sales(63, 70).filter(shop="A")["units"].sum()
+    weeks = [day(70 + 7 * n) for n in range(7)]
+    assert_same(found, pl.DataFrame({"day": weeks, "units": last_week}))
+
+
 def test_series_of_a_computed_price_range(session):
     ranges = (
         "SELECT CASE WHEN price < 2 THEN 'low %' ELSE 'high :range' END AS band, day, "

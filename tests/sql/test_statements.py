@@ -2,8 +2,11 @@ import doctest
 import io
 import os
 import pty
+import re
 import traceback
+from unittest.mock import Mock
 
+import duckdb
 import polars as pl
 import pytest
 import sqlalchemy as sa
@@ -16,6 +19,23 @@ from tests.sql.shop import assert_same, create, load, sales, start
 
 FUTURE = "SELECT m.shop, m.day, m.units FROM sales t JOIN m WHERE t.day > LATEST"
 REFRESH = f"RETRAIN m USING model = 'naive'; CREATE OR REPLACE TABLE next_week AS {FUTURE}"
+
+INTERRUPTED = """
+import os, signal, sys, threading
+from plancast.sql import connect
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+session = connect(sys.argv[1])
+session.execute("CREATE TABLE t (n BIGINT)")
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    session.execute(
+        "INSERT INTO t VALUES (1); "
+        "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT count(*) FROM c"
+    )
+except KeyboardInterrupt:
+    print("stopped", session.execute("SELECT count(*) FROM t").item())
+"""
 
 # Runs a script, and waits to be killed when all is written but nothing committed.
 STALLING = """
@@ -254,7 +274,7 @@ def test_a_cure_is_spelled_as_sql_takes_it(tmp_path, capsys):
     with connect(url) as session:
         load(session, "sales", sales())
     assert main(["sql", url, statement]) == 1
-    assert 'aggregate="sum"' in capsys.readouterr().err
+    assert re.search('aggregate="sum".* add to GROUP BY', capsys.readouterr().err)
     assert main(["sql", url, f'{statement}, aggregate="sum"']) == 0
 
 
@@ -290,3 +310,25 @@ def test_no_output_overwrites_a_database_named_by_a_uri(form, tmp_path, monkeypa
 @pytest.mark.parametrize("name", ["file::memory:?", "file:a?mode=memory&", "file:/a?vfs=memdb&"])
 def test_a_uri_of_a_database_in_memory_needs_no_file(name):
     assert read_query(f"sqlite:///{name}uri=true", "SELECT 1 AS a").rows() == [(1,)]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "duckdb"])
+def test_ctrl_c_undoes_an_endless_statement_and_the_session_goes_on(kind, tmp_path):
+    with start("-c", INTERRUPTED, f"{kind}:///{tmp_path}/shop.db") as process:
+        try:
+            assert process.communicate(timeout=60)[0].split() == [b"stopped", b"0"]
+        finally:
+            process.kill()
+
+
+def test_duckdb_is_told_the_type_of_a_file_so_that_it_locks_before_it_reads(tmp_path, monkeypatch):
+    """The lost commit itself needs two processes to meet within microseconds."""
+    with connect(url := f"duckdb:///{tmp_path}/shop.db") as session:
+        session.execute("CREATE TABLE t AS SELECT 1 AS a")
+    opener = Mock(wraps=duckdb.connect)
+    monkeypatch.setattr(duckdb, "connect", opener)
+    assert read_query(url, "SELECT a FROM t").item() == 1
+    prefix = "" if duckdb.__version__.startswith("1.") else "duckdb:"
+    assert [call.kwargs["database"] for call in opener.mock_calls] == [
+        f"{prefix}{tmp_path}/shop.db"
+    ]

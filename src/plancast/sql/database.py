@@ -13,7 +13,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from plancast.errors import DataError
-from plancast.sql.engines import DIALECTS, LOCK_SECONDS, create_engine, parse_url
+from plancast.sql.engines import DIALECTS, LOCK_SECONDS, create_engine, parse_url, until_ctrl_c
 from plancast.sql.passwords import without_passwords
 from plancast.sql.values import sql_type, times_as_text, to_frame
 
@@ -109,7 +109,8 @@ class Database:
 
         Return its rows, by `to_frame`, or else no columns.
         """
-        with self.transaction() as connection:
+
+        def answer() -> pl.DataFrame:
             if value is None:
                 options = {"no_parameters": True}  # so that % means nothing to the driver
                 result = connection.exec_driver_sql(statement, execution_options=options)
@@ -118,6 +119,9 @@ class Database:
             if not result.returns_rows:
                 return pl.DataFrame()
             return to_frame(list(result.keys()), result.partitions(_ROWS_FETCHED), plain)
+
+        with self.transaction() as connection:
+            return until_ctrl_c(answer, connection)
 
     def read(self, query: str) -> pl.DataFrame:
         """Return the rows of a user's query, as the input of a model."""

@@ -1,11 +1,15 @@
 """Open SQLite, DuckDB and PostgreSQL so that all three behave alike."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from plancast.errors import DataError, require
+
+_T = TypeVar("_T")
 
 LOCK_SECONDS = 30  # how long to wait for another process that has a file database
 
@@ -34,7 +38,8 @@ def create_engine(url: sa.URL) -> sa.Engine:
     options: dict[str, Any] = {}
     if url.get_backend_name() == "sqlite":
         # The driver would leave CREATE and DROP outside transactions, so `Database` begins them.
-        options["connect_args"] = {"isolation_level": None, "timeout": LOCK_SECONDS}
+        settings = {"isolation_level": None, "timeout": LOCK_SECONDS, "check_same_thread": False}
+        options["connect_args"] = settings
     elif url.get_backend_name() == "duckdb":
         require("duckdb_engine", "duckdb")
     else:
@@ -50,6 +55,23 @@ def create_engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() == "duckdb":
         sa.event.listen(engine, "do_connect", _open_duckdb)
     return engine
+
+
+def until_ctrl_c(work: Callable[[], _T], connection: sa.Connection) -> _T:
+    """Do `work` on `connection`. SQLite and DuckDB miss Ctrl-C, so this thread waits for it."""
+    driver: Any = connection.connection.driver_connection
+    if connection.dialect.name == "postgresql":
+        return work()
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(work)
+        try:
+            while not wait([job], 0.05).done:  # with polars loaded, no signal ends a longer wait
+                pass
+            return job.result()
+        finally:
+            while not job.done():
+                driver.interrupt()
+                wait([job], 0.05)
 
 
 def _open_duckdb(dialect: Any, _record: Any, _arguments: Any, options: dict[str, Any]) -> Any:

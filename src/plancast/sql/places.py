@@ -74,6 +74,11 @@ class Places:
         # A clock time that occurs twice is linked once, or the join would double its rows.
         times = self._tidy[layout.time].cast(table.schema[layout.time])
         stored = self._tidy.with_columns(times).filter(times >= table[layout.time].bottom_k(1))
+        if layout.aggregate:  # a coming period is planned once, however many rows it has so far
+            period = [*by, layout.time]
+            shared = stored.filter(pl.len().over(period) > 1).select(period)
+            shared = shared.join(table[: self._ahead], on=period, how="semi", nulls_equal=True)
+            stored = stored.join(shared, on=period, how="anti", nulls_equal=True)
         stored = stored.sort(layout.time).unique([*by, _STORED], keep="first")
         stored = stored.select(*by, layout.time, _STORED)
         table = table.join(stored, on=[*by, layout.time], how="left", nulls_equal=True)
@@ -136,7 +141,7 @@ def stands_alone(part: pl.DataFrame, fitted: Fitted) -> bool:
 
 
 def _panel_of(source: pl.DataFrame, fitted: Fitted) -> Panel:
-    require_columns(source, fitted.columns, "The table before JOIN")
+    require_columns(source, fitted.columns, "The table after FROM")
     return Panel.from_table(source.select(fitted.columns), fitted.options.layout, fitted.calendar)
 
 

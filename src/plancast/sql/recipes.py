@@ -1,16 +1,20 @@
 """Train a forecaster as a statement says."""
 
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from plancast.errors import DataError, ModelError
 from plancast.forecast import Forecaster
 from plancast.forecast.layout import as_names
+from plancast.forecast.options import Options
 from plancast.sql.database import Database
 from plancast.sql.store import Recipe
 from plancast.tables.reading import match_names
+
+if TYPE_CHECKING:
+    from plancast.decision import Decision
 
 _NAMING_COLUMNS = ("target", "by", "known", "static")
 _TAKING_LISTS = (*_NAMING_COLUMNS, "season", "devices")
@@ -30,16 +34,22 @@ def train(database: Database, recipe: Recipe) -> Forecaster:
     _check(recipe.options)
     table = rows_of(database, recipe.query)
     forecaster = Forecaster(**_spelled_as_in(table, recipe.options))
+    try:
+        return forecaster.fit(table, _decision(recipe, forecaster.options))
+    except DataError as error:
+        raise DataError(str(error).replace(" by= ", " GROUP BY ")) from None
+
+
+def _decision(recipe: Recipe, options: Options) -> "Decision | None":
     if recipe.decision is None:
-        return forecaster.fit(table)
+        return None
 
     from plancast.problems import ready_made
 
-    (name, parameters), options = recipe.decision, forecaster.options
+    name, parameters = recipe.decision
     if len(options.layout.targets) > 1:
         raise ModelError("OPTIMIZE takes one forecast. Name one column after PREDICT.")
-    decision = ready_made(name, (options.horizon,), options.layout.targets[0], **parameters)
-    return forecaster.fit(table, decision)
+    return ready_made(name, (options.horizon,), options.layout.targets[0], **parameters)
 
 
 def _check(options: dict[str, Any]) -> None:

@@ -77,7 +77,9 @@ class ModelSelect:
     def filter_of_places(self, fixed: list[str]) -> exp.Expr:
         """Return the part of the filter that can be decided before anything is forecast."""
         names = [*self._layout.by, self._layout.time, *fixed, LATEST, STEP]
-        return exp.and_(exp.true(), *self._conditions_on(names))
+        is_past = _column(STEP, self.alias) <= exp.Literal.number(0)
+        needs_actual = any(map(self._needs_an_actual, self._conditions()))
+        return exp.and_(is_past if needs_actual else exp.true(), *self._conditions_on(names))
 
     def resolve_columns(self, source: list[str], model: list[str]) -> None:
         """Give bare keys and times to the model, and spell out `*` without the working columns."""
@@ -146,6 +148,22 @@ class ModelSelect:
                     column.set("table", self.alias.copy())
                 decided.append(condition)
         return decided
+
+    def _needs_an_actual(self, condition: exp.Expr) -> bool:
+        """Return whether `condition` fails wherever the model has no actual, as in the future."""
+        is_negated = isinstance(condition, exp.Not)
+        test = condition.this.unnest() if is_negated else condition
+        if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null):
+            operands = [test.this] if is_negated != bool(test.args.get("negate")) else []
+        else:
+            operands = [test.left, test.right] if isinstance(test, _COMPARISONS) else [test]
+        ends = ("_actual", "_anomaly")
+        names = {target.lower() + end for target in self._layout.targets for end in ends}
+        return any(
+            each.name.lower() in names and (not each.table or _belongs(each, self._model))
+            for each in operands
+            if isinstance(each, exp.Column)
+        )
 
     def _is_one_of(self, node: exp.Expr, names: Iterable[str]) -> bool:
         """Return whether `node` is a column of the source, or the model's copy, among `names`."""
