@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import re
+import struct
+import zipfile
 from datetime import date, datetime, time
 
 import polars as pl
@@ -193,6 +195,36 @@ def test_a_stray_cell_far_from_the_table_is_refused_but_a_far_format_is_not(tmp_
     assert read_table(tmp_path / "format.xlsx")["x"].to_list() == [1, 2]
     with pytest.raises(PlancastError, match="XFD20000"):
         read_table(tmp_path / "stray.xlsx")
+
+
+def test_a_stray_cell_of_an_ods_sheet_is_refused_but_empty_rows_are_not(tmp_path):
+    text = '<table:table-cell office:value-type="string"><text:p>x</text:p></table:table-cell>'
+    empty = '<table:table-cell table:number-columns-repeated="99"/>'
+    for name, last in {"empty": empty, "stray": empty + text}.items():
+        rows = "".join(
+            f'<table:table-row table:number-rows-repeated="{count}">{cells}</table:table-row>'
+            for count, cells in [
+                (1, text),
+                (2, text.replace(">x<", ">y<")),
+                (600_000, empty),
+                (1, last),
+            ]
+        )
+        with zipfile.ZipFile(tmp_path / f"{name}.ods", "w") as book:
+            book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            book.writestr("content.xml", f'<table:table table:name="A">{rows}</table:table>')
+    assert read_table(tmp_path / "empty.ods")["x"].to_list() == ["y", "y"]
+    with pytest.raises(PlancastError, match="row 600,004 and column 100"):
+        read_table(tmp_path / "stray.ods")
+
+
+def test_an_xlsb_sheet_that_declares_too_many_cells_is_refused(tmp_path):
+    records = b"\x81\x01\x00\x94\x01\x10" + struct.pack("<4I", 0, 19_999, 0, 16_383)
+    with zipfile.ZipFile(tmp_path / "stray.xlsb", "w") as book:
+        book.writestr("xl/worksheets/sheet1.bin", records)
+    with pytest.raises(PlancastError, match="row 20,000 and column 16,384"):
+        read_table(tmp_path / "stray.xlsb")
 
 
 @pytest.mark.parametrize(
