@@ -1,17 +1,19 @@
 """Line charts that stretch to any width. Labels are HTML, so they keep their size."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from plancast.report.markup import Html, tag
+from plancast.report.markup import Html, tag, text_of
 
 _MOST_POINTS = 1_000
 
 
 class Line(NamedTuple):
-    """Values at even steps, and the class in the style sheet that draws them."""
+    """Values in the order of time, and the class in the style sheet that draws them."""
 
     label: str
     style: str
@@ -19,23 +21,28 @@ class Line(NamedTuple):
     upper: np.ndarray | None = None  # makes it a band, from `values` up
 
 
-def chart(title: str, times: Sequence[str], lines: Sequence[Line]) -> Html:
-    """Return a figure with a caption, a legend and axes."""
+def chart(title: str, times: pl.Series, lines: Sequence[Line], breaks: Sequence[int] = ()) -> Html:
+    """Return a figure with a caption, a legend and axes. Lines start anew at the rows `breaks`."""
     ticks = _ticks(np.concatenate([v for line in lines for v in line[2:] if v is not None]))
+    moments = times.to_physical().to_numpy().astype(float)
+    places = 100 * (moments - moments[0]) / (np.ptp(moments) or 1)
     kept = np.unique(np.linspace(0, len(times) - 1, _MOST_POINTS).round().astype(int))
-    kept = kept.repeat(2) if len(kept) == 1 else kept
+    runs = np.split(kept, np.searchsorted(kept, breaks))
 
-    def points(values: np.ndarray) -> list[str]:
-        heights = 100 * (ticks[-1] - values[kept]) / (ticks[-1] - ticks[0])
-        places = np.linspace(0, 100, len(kept))
-        return [f"{x:.2f},{y:.2f}" for x, y in zip(places, heights, strict=True)]
+    def points(values: np.ndarray, run: np.ndarray) -> list[str]:
+        heights = 100 * (ticks[-1] - values[run]) / (ticks[-1] - ticks[0])
+        xs = places[run]
+        if len(run) == 1:  # a dash, since a point has no line
+            xs = [xs[0] - 0.5, xs[0] + 0.5] if len(times) > 1 else [0, 100]
+            heights = heights.repeat(2)
+        return [f"{x:.2f},{y:.2f}" for x, y in zip(xs, heights, strict=True)]
 
     shapes = [
         tag("path", d=f"M0 {y:.2f}H100", class_="grid") for y in np.linspace(0, 100, len(ticks))
     ]
-    for line in lines:
-        back = [] if line.upper is None else points(line.upper)[::-1]
-        outline = " ".join(points(line.values) + back)
+    for line, run in product(lines, runs):
+        back = [] if line.upper is None else points(line.upper, run)[::-1]
+        outline = " ".join(points(line.values, run) + back)
         shapes.append(tag("polygon" if back else "polyline", points=outline, class_=line.style))
     plot = tag(
         "svg",
@@ -49,8 +56,9 @@ def chart(title: str, times: Sequence[str], lines: Sequence[Line]) -> Html:
     levels = tag(
         "div", *(tag("span", f"{tick + 0.0:,.10g}") for tick in ticks[::-1]), class_="levels"
     )
-    shown = [times[0], *[times[len(times) // 2]] * (len(times) > 8), times[-1]]
-    ends = tag("div", *(tag("span", time) for time in shown), class_="times")
+    middle = int(np.abs(places - 50).argmin())
+    shown = [0, *[middle] * bool(abs(places[middle] - 50) < 3), -1]
+    ends = tag("div", *(tag("span", text_of(times[row])) for row in shown), class_="times")
     return tag(
         "figure",
         tag("figcaption", title),

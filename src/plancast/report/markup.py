@@ -1,11 +1,18 @@
 """HTML in which text is escaped unless it was built here."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from html import escape
 
 
 class Html(str):
     """Markup that is safe as it stands."""
+
+
+def text_of(value: object) -> str:
+    """Write a value for people: a time to the minute, where that loses nothing."""
+    is_round = isinstance(value, datetime) and not value.second
+    return f"{value:%Y-%m-%d %H:%M}" if is_round else str(value)
 
 
 def tag(name: str, *children: object, **attributes: object) -> Html:

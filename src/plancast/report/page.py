@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -12,7 +11,7 @@ from plancast.errors import ModelError
 from plancast.forecast.options import CUTOFF
 from plancast.forecast.savings import ACCURATE, KINDS, NAIVE, PERFECT, TRAINED, Savings, money
 from plancast.report.charts import Line, chart
-from plancast.report.markup import Html, table, tag
+from plancast.report.markup import Html, table, tag, text_of
 from plancast.report.style import STYLE
 from plancast.tables.frames import to_polars
 
@@ -68,7 +67,7 @@ def _saving(savings: Savings) -> list[Html]:
 
 def _over_time(savings: Savings) -> list[Html]:
     periods = savings.periods
-    times = [_text(time) for time in periods[savings.options.layout.time]]
+    times = periods[savings.options.layout.time]
 
     def excess(kind: str, over: str) -> Any:
         return savings.sense * (periods[kind] - periods[over]).cum_sum().to_numpy()
@@ -121,7 +120,9 @@ def _series_chart(rows: pl.DataFrame, name: str, savings: Savings) -> Html:
         Line("actual", "actual", actual),
     ]
     title = ", ".join([name, *(f"{key} = {rows[key][0]}" for key in layout.by)])
-    return chart(title, [_text(time) for time in rows[layout.time]], lines)
+    step = pl.col(layout.time).to_physical().diff()
+    breaks = rows.select((step > 1.5 * step.min()).arg_true()).to_series().to_list()
+    return chart(title, rows[layout.time], lines, breaks)
 
 
 def _worst(savings: Savings) -> list[Html]:
@@ -174,6 +175,4 @@ def _text(value: Any) -> str:
     if isinstance(value, list | dict):
         names = list(map(str, value))
         return "; ".join(names[:_MOST_ROWS]) + "; …" * (len(names) > _MOST_ROWS)
-    if isinstance(value, datetime) and not value.second:
-        return f"{value:%Y-%m-%d %H:%M}"
-    return str(value)
+    return text_of(value)
