@@ -37,6 +37,13 @@ def test_from_a_database_to_a_plan(capsys):
     assert "biased on purpose" in capsys.readouterr().out
 
 
+def test_a_model_without_a_decision_gives_its_forecasts(capsys):
+    assert main(["train", "sales.parquet", *OPTIONS, "--save=model"]) == 0
+    assert main(["plan", "model"]) == 0
+    found = pl.read_csv(io.StringIO(capsys.readouterr().out))["units"].to_list()
+    assert found == pytest.approx(forecaster().fit(TABLE).predict()["units"].to_list())
+
+
 def test_a_plan_finds_known_columns_in_any_case(tmp_path, capsys):
     TABLE.with_columns(price=pl.col("day") % 3).write_csv("sales.csv")
     assert main(["train", "sales.csv", *OPTIONS, NEWSVENDOR, "--known=price", "--save=model"]) == 0

@@ -23,7 +23,7 @@ def forecast(
     Parameters
     ----------
     save
-        A file for the fitted model, which plancast.load opens.
+        A file for the fitted model, which plancast plan and plancast.load open.
     """
     check_files([file], out, save, checkpoint)
     forecaster, table = learning.prepare(file, columns, dialect)

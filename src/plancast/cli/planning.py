@@ -54,7 +54,7 @@ def plan(
     out: Out = None,
     dialect: DialectOptions = AS_SAVED,
 ) -> None:
-    """Make the next decisions with a saved model.
+    """Make the next decisions with a saved model or, if it has none, the forecasts.
 
     Parameters
     ----------
@@ -71,8 +71,8 @@ def plan(
 
     check_outputs([model, history, future], out)
     forecaster = load(model)
-    if not isinstance(forecaster, Forecaster) or forecaster.decision is None:
-        raise ModelError(f"{model} is no forecaster with a decision. Train one with --decision.")
+    if not isinstance(forecaster, Forecaster):
+        raise ModelError(f"{model} is no forecaster. Make one with plancast train.")
     if query and not history:
         raise ModelError("--query needs a database. Give its URL after the model.")
     layout, past, ahead = forecaster.options.layout, None, None
@@ -86,6 +86,10 @@ def plan(
         ahead = tables.read_table(
             future, time=time, keys=by, columns=known, timezone=timezone, **asdict(dialect)
         )
+    if forecaster.decision is None:
+        emit(forecaster.predict(past, ahead), out)
+        say("These are forecasts alone. For plans, train the model with --decision.")
+        return
     emit(forecaster.plan(past, ahead), out)
     say(f"The forecasts of {forecaster.describe()['trained on cost']}.")
 
