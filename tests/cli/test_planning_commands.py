@@ -44,6 +44,21 @@ def test_a_model_without_a_decision_gives_its_forecasts(capsys):
     assert found == pytest.approx(forecaster().fit(TABLE).predict()["units"].to_list())
 
 
+@pytest.mark.parametrize("shape", [[], ["--series=B"], ["--periods=TP"]])
+def test_a_plan_continues_a_wide_file_as_training_read_it(shape, capsys):
+    wide = TABLE.pivot("shop", index="day", values="units")
+    if "--periods=TP" in shape:
+        days = pl.date(2024, 1, 1) + pl.duration(days="day")
+        wide = wide.select(day=days, TP1="A", TP2="B")
+    wide.write_csv("all.csv")
+    wide.head(30).write_csv("early.csv")
+    options = ["--time=day", "--horizon=1", "--model=naive", "--save=model", *shape]
+    assert main(["train", "early.csv", *options]) == 0
+    assert main(["plan", "model", "all.csv", *shape]) == 0
+    found = pl.read_csv(io.StringIO(capsys.readouterr().out))["value"].to_list()
+    assert found == pytest.approx(wide.row(-1)[2 if shape else 1 :])
+
+
 def test_a_plan_finds_known_columns_in_any_case(tmp_path, capsys):
     TABLE.with_columns(price=pl.col("day") % 3).write_csv("sales.csv")
     assert main(["train", "sales.csv", *OPTIONS, NEWSVENDOR, "--known=price", "--save=model"]) == 0
@@ -73,6 +88,7 @@ def test_backtests_a_decision_from_a_file(tmp_path, capsys):
         ("newsvendor(shortage=many)", "Cannot read the decision"),
         ("newsvendor(short=9)", "no parameter 'short'"),
         ("absent.py", "There is no file"),
+        ("ABSENT.PY", "There is no file"),
         ("broken.py", "broken.py, line 2, failed with ZeroDivisionError"),
     ],
 )

@@ -28,7 +28,7 @@ DecisionOption = Annotated[
 
 def read_decision(text: str, options: "Options") -> tuple["Decision", Any]:
     """Return the decision, and the state that it carries between periods, if any."""
-    if text.endswith(".py"):
+    if text.lower().endswith(".py"):
         return _from_file(text)
     from plancast.problems import ready_made
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
@@ -80,6 +80,16 @@ class Columns:
         for name in data.by:
             _mention_lookalikes(name, data.table[name].unique().to_list())
         return data
+
+    def suited_to(self, file: str, dialect: Dialect) -> "Columns":
+        """A wide file's series were stacked for training: stack those of `file` if it is wide."""
+        from plancast.tables.wide import SERIES, VALUE
+
+        if self.query or [*self.by[-1:], *self.target] != [SERIES, VALUE]:
+            return self
+        head = tables.read_table(file, time=self.time, timezone=self.timezone, **asdict(dialect))
+        is_long = SERIES in map(str.lower, head.columns)
+        return self if is_long else replace(self, target=(), by=self.by[:-1])
 
     def options(self, data: "LongTable") -> dict[str, Any]:
         """Return the arguments that tell the library where `data` holds its series."""

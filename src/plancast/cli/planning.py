@@ -1,6 +1,6 @@
 """`plancast train`, `plan`, `backtest` and `describe`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from plancast import tables
 from plancast.cli.decisions import DecisionOption, read_decision
-from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File
+from plancast.cli.inputs import AS_SAVED, Columns, DialectOptions, File, Names
 from plancast.cli.learning import Checkpoint, Learning, Scheduler, check_files, is_silent
 from plancast.cli.outputs import Out, check_outputs, emit, say
 from plancast.errors import ModelError
@@ -50,6 +50,8 @@ def plan(
     /,
     *,
     query: str | None = None,
+    series: Names = (),
+    periods: str | None = None,
     future: Path | None = None,
     out: Out = None,
     dialect: DialectOptions = AS_SAVED,
@@ -59,10 +61,14 @@ def plan(
     Parameters
     ----------
     history
-        A long table of the series to continue: a file or, with --query, a database's URL.
+        The series to continue: a file or, with --query, a database's URL.
         By default, the rows that the model was trained on.
     query
         A SELECT that gives the history.
+    series
+        Keep only these series of the history.
+    periods
+        For a history with a row for each day, the prefix of its period columns.
     future
         A file with the known columns over the horizon. Rows with an empty target do as well.
     """
@@ -80,6 +86,7 @@ def plan(
     if history:
         others = [name for name in forecaster.fitted.columns if name not in layout.names]
         columns = Columns(time=time, target=layout.targets, by=by, timezone=timezone, query=query)
+        columns = replace(columns, series=series, periods=periods).suited_to(history, dialect)
         past = columns.read(history, dialect, others).table
     if future:
         known = forecaster.options.known
