@@ -177,6 +177,13 @@ def test_an_unfinished_week_is_forecast_and_not_summed(extra):
     assert set(model.backtest(table, 2)["y_actual"]) == {70}
 
 
+def test_a_last_day_of_25_hours_is_whole_in_a_daily_table():
+    days = pd.date_range("2024-08-01", "2024-10-27", tz="Europe/Paris")
+    model = pc.Forecaster("y", "t", model="naive", frequency="1d", aggregate="sum")
+    forecast = model.fit(pd.DataFrame({"t": days, "y": range(len(days))})).predict()
+    assert (forecast["t"][0].day, forecast["y"][0]) == (28, len(days) - 1)
+
+
 def test_an_unfinished_week_comes_again_whole_or_not_at_all(tmp_path):
     model = forecaster(model="naive", horizon=1, frequency="1w", aggregate="sum")
     model.fit(daily_rows(73)).save(tmp_path / "model")

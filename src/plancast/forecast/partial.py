@@ -8,6 +8,8 @@ _LEAST_SHARE = 0.02  # of a period's rows: a smaller lack is lost in the noise
 
 def partial_periods(times: pl.Series, periods: pl.Series, step: str | int) -> pl.Series:
     """Return the first or last period, both or neither. `periods` are `times` rounded to `step`."""
+    if times.n_unique() == periods.n_unique():  # one time stands for each period, long or short
+        return periods.clear()
     ends = periods + step if isinstance(step, int) else periods.dt.offset_by(step)
     edges = pl.concat([periods.bottom_k(1), periods.top_k(1)])
     distances = [(times.to_physical() - side.to_physical()).abs() for side in (periods, ends)]
