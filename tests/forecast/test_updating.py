@@ -18,7 +18,9 @@ def fitted(**options):
     return forecaster(model="ets", **options).fit(between(0, 100))
 
 
-@pytest.mark.parametrize("options", [{"model": "ets", "gap": 2}, {"model": "mixer"}])
+@pytest.mark.parametrize(
+    "options", [{"model": "ets", "gap": 2}, {"model": "mixer"}, {"model": "auto", "gap": 1}]
+)
 def test_verdicts_are_those_of_predict_however_rows_are_batched(options):
     whole = forecaster(**options).fit(between(0, 100))
     stepwise = pc.Forecaster.from_tree(whole.to_tree())
@@ -89,3 +91,19 @@ def test_refused_rows_change_nothing(options, rows, message):
     with pytest.raises(pc.PlancastError, match=message):
         model.update(rows)
     assert_frame_equal(model.history, between(0, 100))
+
+
+def test_shuffled_batches_with_new_series_and_known_rows_add_up_to_the_table():
+    table = between(0, 130).with_columns(price=pl.col("t") % 5 / 2, size=pl.col("shop") * 10)
+    table = table.filter(pl.col("t") % 11 != 3)
+    is_first = pl.col("shop").is_in([1, 3]) & pl.col("t").is_between(20, 100)
+    model = forecaster(model="ets", known="price").fit(table.filter(is_first))
+    later = table.filter(~is_first).sample(fraction=1, shuffle=True, seed=0)
+    for batch in later.iter_slices(120):
+        ahead = batch.with_columns(y=None)
+        model.update(pl.concat([ahead.with_columns(price=-1.0), ahead]))
+        verdicts = model.update(batch.with_columns(price=None).drop("size"))
+        assert verdicts.select("shop", "t", y="y_actual").equals(
+            batch.select("shop", "t", "y").sort("shop", "t")
+        )
+    assert_frame_equal(model.history, table, check_column_order=False)

@@ -1,5 +1,7 @@
 """Single forecasts beside what happened. An actual outside its interval is an anomaly."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -16,9 +18,8 @@ def freshest_origins(panel: Panel, rows: np.ndarray, fitted: Fitted) -> np.ndarr
     After a gap this is where the gap began, so that the interval is as wide as the wait was long.
     """
     options = fitted.options
-    observed = np.r_[-1, np.flatnonzero(~np.isnan(panel.values).all(axis=1))]
     latest = rows - options.gap
-    before = observed[np.maximum(np.searchsorted(observed, latest) - 1, 0)]
+    before = panel.observed_before(latest)
     origins = np.maximum(before + 1, latest - options.horizon + 1)
     return np.where(before >= panel.starts[panel.series_of(rows)], origins, -1)
 
@@ -37,12 +38,14 @@ def judged(
     """
     options = fitted.options
     starts, which = np.unique(np.column_stack([series, origins]), axis=0, return_inverse=True)
+    steps = rows - origins - options.gap
+    horizon = options.horizon if fitted.planner else int(steps.max(initial=0)) + 1
+    forecast = fitted.plan if plans else partial(fitted.forecast, horizon=horizon)
     size = max(1, _MOST_FORECASTS // options.horizon)
-    forecast = fitted.plan if plans else fitted.forecast
     parts, order = [], []
     for first in range(0, max(len(starts), 1), size):
         inside = np.flatnonzero(which // size == first // size)
-        cells = (which - first) * options.horizon + rows - origins - options.gap
+        cells = (which - first) * horizon + steps
         parts.append(forecast(panel, *starts[first : first + size].T)[cells[inside]])
         order.append(inside)
     table = pl.concat(parts)[np.concatenate(order).argsort()]

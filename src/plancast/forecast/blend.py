@@ -42,7 +42,11 @@ class Blend(Method):
 
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
-        forecasts = [member.predict(data, origins) for member in self.members.values()]
+        return self.predict_first(data, origins, self.task.lead)
+
+    def predict_first(self, data: Dataset, origins: np.ndarray, steps: int) -> np.ndarray:
+        """See `Method.predict_first`."""
+        forecasts = [member.predict_first(data, origins, steps) for member in self.members.values()]
         return np.average(forecasts, axis=0, weights=list(self.weights.values()))
 
     def describe(self) -> str:

@@ -53,8 +53,12 @@ class Boosting(Method):
 
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
+        return self.predict_first(data, origins, self.task.lead)
+
+    def predict_first(self, data: Dataset, origins: np.ndarray, steps: int) -> np.ndarray:
+        """See `Method.predict_first`."""
         windows = Windows.at(data, origins, self.task)
-        scaled = self._weights @ windows.baselines
+        scaled = (self._weights @ windows.baselines)[:, :steps]
         if self._booster:
             features = self._features(windows, *np.indices(scaled.shape).reshape(2, -1))
             corrections = self._booster.predict(features, num_threads=self._threads)

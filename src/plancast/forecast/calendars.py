@@ -91,6 +91,11 @@ class Calendar:
             times = times.fill_null(later)
         return times.dt.cast_time_unit(self.resolution)
 
+    def clock(self, ticks: np.ndarray) -> np.ndarray:
+        """Return what the local clock reads at each tick, in microseconds since 1970."""
+        is_the_clock = self.unit in ("instant", "clock") and not self.zone
+        return ticks if is_the_clock else local_clock(self.times(ticks))
+
     def misfits(self, times: pl.Series) -> np.ndarray:
         """Mark the times that fall between ticks."""
         if self.unit in ("workday", "month"):
@@ -136,6 +141,17 @@ def check_kind_of_time(times: pl.Series, calendar: Calendar) -> None:
         raise DataError(
             f"{times.name!r} is of type {times.dtype}, but was {expected} at fitting. Convert it."
         )
+
+
+def steps_from_first(times: pl.Series, elapsed: np.ndarray, calendar: Calendar) -> np.ndarray:
+    """Turn the ticks `elapsed` since a series' first time into steps; refuse a time between two."""
+    steps = elapsed // calendar.stride
+    if (stray := calendar.misfits(times) | (steps * calendar.stride != elapsed)).any():
+        raise DataError(
+            f"{times[int(stray.argmax())]} in {times.name!r} is out of step with the "
+            f"calendar, which moves by {calendar}. Correct the time, or fit with frequency=."
+        )
+    return steps
 
 
 def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:

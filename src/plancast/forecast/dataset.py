@@ -131,7 +131,7 @@ class Dataset:
         blocks = {
             role: [encoded(encoder, role) for encoder in schema.encoders[role]] for role in ROLES
         }
-        blocks["phases"] = [np.reshape(clock % cycle / cycle, (-1, 1)) for cycle in schema.cycles]
+        blocks["phases"] = [_phases(clock, round(cycle)) for cycle in schema.cycles]
         arrays = {
             name: np.hstack(
                 [np.empty((panel.count if name == "static" else rows, 0)), *block], dtype=np.float32
@@ -191,6 +191,11 @@ def _rows_before(panel: Panel, cuts: np.ndarray) -> np.ndarray:
 
 def _clock(panel: Panel) -> np.ndarray | int:
     return 0 if panel.calendar.unit == "integer" else panel.clock()
+
+
+def _phases(clock: np.ndarray | int, cycle: int) -> np.ndarray:
+    # NumPy divides by one number far faster than it takes remainders.
+    return np.reshape((clock - clock // cycle * cycle) / cycle, (-1, 1))
 
 
 def _first_values(panel: Panel, column: pl.Series) -> pl.Series:

@@ -25,12 +25,16 @@ if TYPE_CHECKING:
 
 
 class Placed(NamedTuple):
-    """Origins as a model reads them, the steps of its lead that are wanted, and their labels."""
+    """Origins as a model reads them, the steps of its lead that are wanted, and their labels.
+
+    No step is wanted from `lead` on.
+    """
 
     data: Dataset
     origins: np.ndarray
     steps: np.ndarray
     labels: pl.DataFrame
+    lead: int
 
 
 @dataclass(frozen=True)
@@ -100,16 +104,21 @@ class Fitted:
         return list(dict.fromkeys(names + self.decision_columns))
 
     def forecast(
-        self, panel: Panel, series: np.ndarray, origins: np.ndarray, method: Method | None = None
+        self,
+        panel: Panel,
+        series: np.ndarray,
+        origins: np.ndarray,
+        method: Method | None = None,
+        horizon: int | None = None,
     ) -> pl.DataFrame:
         """Return `horizon` rows for each origin, which may lie past the end of its `series`.
 
         Another `method` may stand in for the fitted one, for comparison. Its forecasts are not
-        corrected for cost.
+        corrected for cost. A shorter `horizon` saves work, but a correction needs the whole one.
         """
         check_forecasts(len(origins), self.task.lead, panel.values.shape[1])
-        at, source = self.place(panel, series, origins), method or self.method
-        bands = np.empty((3, len(origins), self.task.lead, len(panel.layout.targets)))
+        at, source = self.place(panel, series, origins, horizon), method or self.method
+        bands = np.empty((3, len(origins), at.lead, len(panel.layout.targets)))
         parts, shared = source.parts(at.data, at.origins), (source, self.intervals, at)
         for part, each in zip(parts, cluster.spread(_bands, shared, parts), strict=True):
             bands[:, part] = each
@@ -131,23 +140,27 @@ class Fitted:
             raise ModelError("This forecaster has no decision. Call fit(table, decision=...).")
         return self.planner.plan(self, panel, series, origins, known)
 
-    def place(self, panel: Panel, series: np.ndarray, origins: np.ndarray) -> Placed:
+    def place(
+        self, panel: Panel, series: np.ndarray, origins: np.ndarray, horizon: int | None = None
+    ) -> Placed:
         """Encode the panel on its local clock, and find the origins there."""
         furthest = panel.ends.copy()
         np.maximum.at(furthest, series, origins)
         clock = _on_local_clock(panel, furthest, self.task)
         origins = origins + (clock.elapsed.starts - panel.starts)[series]
-        rows = origins[:, None] + np.arange(self.options.gap + self.options.horizon)
+        rows = origins[:, None] + np.arange(self.options.gap + (horizon or self.options.horizon))
 
         # When the clock goes back, a later row is earlier on the clock than the origin.
         local_rows = clock.rows(rows)
         local_origins = local_rows.min(axis=1)
         wanted = slice(self.options.gap, None)
+        steps = (local_rows - local_origins[:, None])[:, wanted]
         return Placed(
             Dataset.encode(clock.panel, self.schema),
             local_origins,
-            steps=(local_rows - local_origins[:, None])[:, wanted],
+            steps,
             labels=clock.elapsed.labels(rows[:, wanted].ravel()),
+            lead=int(steps.max(initial=0)) + 1,
         )
 
     def describe(self) -> dict[str, Any]:
@@ -196,7 +209,7 @@ class Fitted:
 
 def _bands(shared: tuple[Method, Intervals, Placed], part: slice) -> np.ndarray:
     method, intervals, at = shared
-    forecasts = method.predict(at.data, at.origins[part])
+    forecasts = method.predict_first(at.data, at.origins[part], at.lead)
     return intervals.around(forecasts, at.data, at.origins[part], method.task)
 
 

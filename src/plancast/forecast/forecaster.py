@@ -134,7 +134,7 @@ class Forecaster:
             layout, horizon, window, seasons, *columns, model, level, gap, every, settings
         )
         self._fitted: Fitted | None = None
-        self._history = pl.DataFrame()  # each series' last rows, for `predict` without arguments
+        self._kept: Panel | None = None  # each series' last rows, for `predict` without arguments
         self._unfinished: list[int] | None = None
         self._library = "polars"
 
@@ -149,14 +149,12 @@ class Forecaster:
     @property
     def fitted(self) -> Fitted:
         """What `fit` learned."""
-        if self._fitted is None:
-            raise ModelError("This forecaster is not fitted. Call fit(table) first.")
-        return self._fitted
+        return self._state()[0]
 
     @property
     def history(self) -> pl.DataFrame:
         """Each series' last rows, which `predict` continues by default."""
-        return self._history
+        return self._kept.given if self._kept else pl.DataFrame()
 
     @property
     def decision(self) -> "Decision | None":
@@ -192,13 +190,13 @@ class Forecaster:
         panel = self._panel(to_polars(table))
         with training_run(panel, self.options, decision, checkpoint):
             if decision is None:
-                self._fitted = Fitted.fit(panel, self.options)
+                fitted = Fitted.fit(panel, self.options)
             else:
                 from plancast.forecast.cost_training import fit_for
 
                 with cluster.using(executor):
-                    self._fitted = fit_for(decision, panel, self.options)
-        self._keep(panel, to_polars(table))
+                    fitted = fit_for(decision, panel, self.options)
+        self._keep(fitted, panel, to_polars(table))
         self._library = type(like(pl.DataFrame(), table)).__module__.partition(".")[0]
         return self
 
@@ -214,17 +212,17 @@ class Forecaster:
             For each new observation, the columns of `backtest` and `<target>_anomaly`: whether it
             lies outside the interval that the rows before it gave.
         """
-        table, fitted = to_polars(rows), self.fitted
+        table, (fitted, kept) = to_polars(rows), self._state()
         updating.refuse_the_rest(self._unfinished, table, fitted.options.layout)
-        self._history, verdicts = updating.update(self._history, table, fitted)
+        self._kept, verdicts = updating.updated(kept, table, fitted)
         return like(verdicts, rows)
 
     def finetune(self, table: Any) -> Self:
         """Train on briefly, on the kept rows and `table`. All that was chosen or sized stays."""
-        table, fitted = to_polars(table), self.fitted
+        table, (fitted, kept) = to_polars(table), self._state()
         updating.refuse_the_rest(self._unfinished, table, fitted.options.layout)
-        panel, self._fitted = updating.fine_tuned(self._history, table, fitted)
-        self._keep(panel, table)
+        panel, fitted = updating.fine_tuned(kept, table, fitted)
+        self._keep(fitted, panel, table)
         return self
 
     def predict(self, history: Any = None, future: Any = None) -> Any:
@@ -349,7 +347,7 @@ class Forecaster:
         from plancast.forecast.plots import draw
 
         forecasts = to_polars(self.predict(history) if forecasts is None else forecasts)
-        past = self._history if history is None else to_polars(history)
+        past = self.history if history is None else to_polars(history)
         calendar = self._fitted.calendar if self._fitted else None
         return draw(forecasts, past, self.options, calendar, series)
 
@@ -366,7 +364,7 @@ class Forecaster:
         return {
             "fitted": self.fitted.to_tree(),
             "options": self.options.to_tree(),
-            "history": packed(self._history),
+            "history": packed(self.history),
             "unfinished": self._unfinished,
             "library": self._library,
         }
@@ -377,12 +375,18 @@ class Forecaster:
         forecaster = cls.__new__(cls)
         forecaster.options = Options.from_tree(tree["options"])
         forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options, decision)
-        forecaster._history = unpacked(tree["history"])
+        layout, calendar = forecaster.options.layout, forecaster._fitted.calendar
+        forecaster._kept = Panel.from_table(unpacked(tree["history"]), layout, calendar)
         forecaster._unfinished, forecaster._library = tree["unfinished"], tree["library"]
         return forecaster
 
-    def _keep(self, panel: Panel, table: pl.DataFrame) -> None:
-        self._history = updating.recent_rows(panel, self.fitted)
+    def _state(self) -> tuple[Fitted, Panel]:
+        if self._fitted is None or self._kept is None:
+            raise ModelError("This forecaster is not fitted. Call fit(table) first.")
+        return self._fitted, self._kept
+
+    def _keep(self, fitted: Fitted, panel: Panel, table: pl.DataFrame) -> None:
+        self._fitted, self._kept = fitted, updating.recent(panel, fitted)
         self._unfinished = updating.unfinished_period(table, self.options.layout)
 
     def _panel(self, table: pl.DataFrame) -> Panel:
@@ -392,9 +396,11 @@ class Forecaster:
 
     def _next(self, history: Any, future: Any) -> tuple[Panel, np.ndarray, np.ndarray]:
         """Return the panel to continue, its series, and their origins."""
-        table = self._history if history is None else to_polars(history)
-        panel = panel_to_continue(table, None if future is None else to_polars(future), self.fitted)
-        return panel, np.arange(panel.count), next_origins(panel, self.fitted)
+        fitted, panel = self._state()
+        if history is not None or future is not None:
+            table = panel.given if history is None else to_polars(history)
+            panel = panel_to_continue(table, None if future is None else to_polars(future), fitted)
+        return panel, np.arange(panel.count), next_origins(panel, fitted)
 
     def _backtest(
         self,
@@ -406,7 +412,7 @@ class Forecaster:
         if origins is not None:
             check_count("origins", origins, 1)
         table, fitted = to_polars(table), self._fitted
-        panel = panel_to_test(table, self._history, fitted) if fitted else self._panel(table)
+        panel = panel_to_test(table, self.history, fitted) if fitted else self._panel(table)
         decision = decision or self.decision
         start = checkpoint and fitted and [fitted.end_tick, fitted.method.to_tree()]
         with training_run(panel, self.options, decision, checkpoint, origins, start):

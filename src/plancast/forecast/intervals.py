@@ -71,7 +71,7 @@ class Intervals:
         floors = np.where(is_negative, -np.inf, self.floors)
         forecasts = np.maximum(forecasts, floors)
         units, heights = _units_and_heights(history, forecasts, task, self.spreads)
-        reach = self.widths * units * (1 + self.slopes * (heights - 1))
+        reach = self.widths[: forecasts.shape[1]] * units * (1 + self.slopes * (heights - 1))
         reach += 1e-12 * np.abs(forecasts)  # so that round-off cannot put a constant outside
         return np.stack([forecasts, np.maximum(forecasts - reach, floors), forecasts + reach])
 

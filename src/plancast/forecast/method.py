@@ -99,6 +99,10 @@ class Method(ABC):
         `data` may hold other series than at fitting, and their windows may be short or empty.
         """
 
+    def predict_first(self, data: Dataset, origins: np.ndarray, steps: int) -> np.ndarray:
+        """Return the first `steps` of `predict`. Override it if fewer steps can cost less."""
+        return self.predict(data, origins)[:, :steps]
+
     def forecast(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """Call `predict` on any number of origins, none included, in parts of bounded memory."""
         forecasts = np.empty((len(origins), self.task.lead, data.panel.values.shape[1]))

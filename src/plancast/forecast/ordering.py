@@ -9,17 +9,22 @@ from plancast.forecast.layout import Layout
 SERIES = "\0series"  # a working column, named so as to meet none of the user's
 
 
+def numbered_series(table: pl.DataFrame, by: tuple[str, ...]) -> tuple[pl.DataFrame, np.ndarray]:
+    """Return the sorted keys, and each row's place among them."""
+    if not by:
+        return pl.DataFrame(), np.zeros(table.height, np.uint32)
+    # A series' rows mostly lie together, so only the first of each run is looked up.
+    changes = [table[name][1:].ne_missing(table[name][:-1]).to_numpy() for name in by]
+    firsts = np.flatnonzero(np.r_[True, np.any(changes, axis=0)])
+    runs = table[by][firsts]
+    keys = runs.unique().sort(by)
+    runs = runs.join(keys.with_row_index(SERIES), on=by, nulls_equal=True, maintain_order="left")
+    return keys, runs[SERIES].to_numpy().repeat(np.diff(firsts, append=table.height))
+
+
 def sorted_by_series(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the keys, and the table in order with each row's series number."""
-    keys, series = pl.DataFrame(), np.zeros(table.height, np.uint32)
-    if layout.by:  # a series' rows mostly lie together, so only the first of each run is looked up
-        changes = [table[name][1:].ne_missing(table[name][:-1]).to_numpy() for name in layout.by]
-        firsts = np.flatnonzero(np.r_[True, np.any(changes, axis=0)])
-        runs = table.select(layout.by)[firsts]
-        keys = runs.unique().sort(layout.by)
-        numbered = keys.with_row_index(SERIES)
-        runs = runs.join(numbered, on=layout.by, nulls_equal=True, maintain_order="left")
-        series = runs[SERIES].to_numpy().repeat(np.diff(firsts, append=table.height))
+    keys, series = numbered_series(table, layout.by)
     table = table.with_columns(pl.Series(SERIES, series))
     times = table[layout.time].to_physical().to_numpy()
     goes_back = np.where(

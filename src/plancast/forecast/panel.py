@@ -6,11 +6,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from plancast.errors import DataError
-from plancast.forecast.calendars import Calendar, check_kind_of_time, choose_calendar, local_clock
+from plancast.forecast.calendars import (
+    Calendar,
+    check_kind_of_time,
+    choose_calendar,
+    steps_from_first,
+)
 from plancast.forecast.layout import Layout
 from plancast.forecast.limits import check_cells
 from plancast.forecast.ordering import SERIES, sorted_by_series, without_repeats
+
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -68,12 +74,7 @@ class Panel:
 
         ticks = calendar.ticks(times)
         first_rows = np.flatnonzero(np.r_[True, ~continues])
-        steps, remainders = np.divmod(ticks - ticks[first_rows][series], calendar.stride)
-        if (stray := calendar.misfits(times) | (remainders != 0)).any():
-            raise DataError(
-                f"{times[int(stray.argmax())]} in {layout.time!r} is out of step with the "
-                f"calendar, which moves by {calendar}. Correct the time, or fit with frequency=."
-            )
+        steps = steps_from_first(times, ticks - ticks[first_rows][series], calendar)
         lengths = np.maximum.reduceat(steps, first_rows) + 1
         check_cells(lengths.sum(dtype=float), table.width - len(layout.by) - 2)
         bounds = np.r_[0, lengths.cumsum()]
@@ -92,7 +93,7 @@ class Panel:
             present=np.ones(table.height, bool),
         )
         panel = packed.gather(sources)
-        return _with_zeros(panel) if layout.aggregate == "sum" and not keep_gaps else panel
+        return with_zeros(panel) if layout.aggregate == "sum" and not keep_gaps else panel
 
     @property
     def count(self) -> int:
@@ -117,8 +118,16 @@ class Panel:
     @cached_property
     def ends(self) -> np.ndarray:
         """The row after each series' last with a target, or its start if it has none."""
-        observed = np.r_[-1, np.flatnonzero(~np.isnan(self.values).all(axis=1))]
-        return np.maximum(observed[np.searchsorted(observed, self.bounds[1:]) - 1] + 1, self.starts)
+        return np.maximum(self.observed_before(self.bounds[1:]) + 1, self.starts)
+
+    @cached_property
+    def given(self) -> pl.DataFrame:
+        """The `present` rows, as a long table."""
+        return self.to_table(np.flatnonzero(self.present))
+
+    @cached_property
+    def _observed(self) -> np.ndarray:
+        return np.r_[-1, np.flatnonzero(~np.isnan(self.values).all(axis=1))]
 
     @property
     def end_tick(self) -> int:
@@ -126,9 +135,13 @@ class Panel:
         observed = np.flatnonzero(self.ends > self.starts)
         return int(self.ticks(self.ends[observed], observed).max(initial=self.first_ticks.min()))
 
-    def rows_at(self, ticks: np.ndarray | int) -> np.ndarray:
+    def observed_before(self, rows: np.ndarray) -> np.ndarray:
+        """Return the last row with a target before each of `rows`, in whatever series, or -1."""
+        return self._observed[np.maximum(np.searchsorted(self._observed, rows) - 1, 0)]
+
+    def rows_at(self, ticks: np.ndarray | int, series: np.ndarray | slice = _ALL) -> np.ndarray:
         """Return each series' first row at or after a tick, even if it lies outside the series."""
-        return self.starts - (self.first_ticks - ticks) // self.calendar.stride
+        return self.starts[series] - (self.first_ticks[series] - ticks) // self.calendar.stride
 
     def series_of(self, rows: np.ndarray) -> np.ndarray:
         """Return the series that owns each row."""
@@ -145,7 +158,9 @@ class Panel:
 
     def clock(self) -> np.ndarray:
         """Return what the local clock reads at each row, in microseconds since 1970."""
-        return local_clock(self.times(np.arange(len(self.values)), self.owners))
+        stride = self.calendar.stride
+        offsets = np.repeat(self.first_ticks - self.starts * stride, np.diff(self.bounds))
+        return self.calendar.clock(offsets + np.arange(len(self.values)) * stride)
 
     def labels(self, rows: np.ndarray) -> pl.DataFrame:
         """Return the `by` and `time` columns of `rows`."""
@@ -164,20 +179,22 @@ class Panel:
         parts = [f"{key.name}={key[int(series)]!r}" for key in self.keys]
         return f"the series {', '.join(parts)}".strip()
 
-    def to_table(self) -> pl.DataFrame:
-        """Return every row as a long table, with nulls for what is missing."""
-        targets = zip(self.layout.targets, self.values.T, strict=True)
-        return self.labels(np.arange(len(self.values))).with_columns(
-            *(pl.Series(name, values, nan_to_null=True) for name, values in targets),
-            *self.columns.values(),
+    def to_table(self, rows: np.ndarray | None = None) -> pl.DataFrame:
+        """Return `rows`, by default all, as a long table with nulls for what is missing."""
+        rows = np.arange(len(self.values)) if rows is None else rows
+        targets = zip(self.layout.targets, self.values[rows].T, strict=True)
+        return self.labels(rows).hstack(
+            [pl.Series(name, values, nan_to_null=True) for name, values in targets]
+            + [column.gather(rows) for column in self.columns.values()]
         )
 
     def between(self, starts: np.ndarray, stops: np.ndarray) -> "Panel":
-        """Cut each series to the rows from `starts` up to `stops`, with empty ones past its end."""
-        lengths = stops - starts
-        bounds = np.r_[0, lengths.cumsum()]
-        rows = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
-        rows[rows >= np.repeat(self.bounds[1:], lengths)] = -1
+        """Cut each series to the rows from `starts` up to `stops`, with empty ones beyond it."""
+        bounds = np.r_[0, np.cumsum(stops - starts)]
+        rows = _ranges(starts, stops)
+        shifts = bounds[:-1] - starts
+        rows[_ranges(starts + shifts, np.minimum(self.starts, stops) + shifts)] = -1
+        rows[_ranges(np.maximum(self.bounds[1:], starts) + shifts, stops + shifts)] = -1
         first_ticks = self.ticks(starts, np.arange(self.count))
         return replace(self, first_ticks=first_ticks, bounds=bounds).gather(rows)
 
@@ -188,16 +205,16 @@ class Panel:
     def gather(self, rows: np.ndarray) -> "Panel":
         """Return the panel with the contents of `rows` as its own. Row -1 is an absent row."""
         absent = rows < 0
-        values = self.values[rows]
-        values[absent] = np.nan
+        values, present = self.values.take(rows, axis=0), self.present.take(rows)
+        values[absent.nonzero()], present[absent] = np.nan, False
         columns = {}
         if self.columns:
             index = pl.Series(rows).replace(-1, None)
             columns = {name: column.gather(index) for name, column in self.columns.items()}
-        return replace(self, values=values, columns=columns, present=self.present[rows] & ~absent)
+        return replace(self, values=values, columns=columns, present=present)
 
 
-def _with_zeros(panel: Panel) -> Panel:
+def with_zeros(panel: Panel) -> Panel:
     """Fill absent rows with 0, from each series' start to the last target of the whole table.
 
     Their other columns keep the last value: an empty one would give the 0 away.
@@ -212,3 +229,9 @@ def _with_zeros(panel: Panel) -> Panel:
     filled = longer.gather(np.maximum.accumulate(np.where(is_zero, 0, rows)))
     filled.values[is_zero] = 0
     return filled
+
+
+def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Return `arange(start, stop)` for each pair, end to end."""
+    lengths = np.maximum(stops - starts, 0)
+    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)

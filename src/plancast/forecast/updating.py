@@ -7,56 +7,63 @@ import numpy as np
 import polars as pl
 
 from plancast.errors import DataError
+from plancast.forecast import merging
 from plancast.forecast.anomalies import freshest_origins, judged
+from plancast.forecast.calendars import steps_from_first
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.layout import Layout, require_columns
-from plancast.forecast.panel import Panel
+from plancast.forecast.panel import Panel, with_zeros
 from plancast.tables.times import parse_times
 
-_LATEST = "\0latest"  # a working column
 
-
-def recent_rows(panel: Panel, fitted: Fitted) -> pl.DataFrame:
+def recent(panel: Panel, fitted: Fitted) -> Panel:
     """Return the rows that a forecaster keeps: each series' last, and those of its future."""
-    starts = np.maximum(panel.starts, panel.ends - _kept_steps(fitted))
-    recent = panel.between(starts, panel.bounds[1:])
-    return recent.to_table().filter(recent.present).select(fitted.columns)
+    present = np.flatnonzero(panel.present)
+    earliest = np.maximum(panel.starts, panel.ends - _kept_steps(fitted))
+    columns = {name: panel.columns[name] for name in fitted.columns if name in panel.columns}
+    starts = present[np.searchsorted(present, earliest)]
+    return replace(panel, columns=columns).between(starts, panel.bounds[1:])
 
 
 def update(
     history: pl.DataFrame, rows: pl.DataFrame, fitted: Fitted
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Call `updated` on kept rows that are stored as a table."""
+    kept = Panel.from_table(history, fitted.options.layout, fitted.calendar)
+    kept, verdicts = updated(kept, rows, fitted)
+    return kept.given, verdicts
+
+
+def updated(kept: Panel, rows: pl.DataFrame, fitted: Fitted) -> tuple[Panel, pl.DataFrame]:
     """Return the kept rows after `rows`, and a verdict on each new observation.
 
     See `Forecaster.update` for the rules.
     """
     layout = fitted.options.layout
-    place = [*layout.by, layout.time]
-    rows = history.clear() if rows.is_empty() else _conformed(rows, history, fitted)
-    # Most kept rows come before all the new ones, and need not be looked at.
-    is_early = _precedes(history[layout.time], rows[layout.time])
-    early, late = history.filter(is_early), history.filter(~is_early)
-    rows = _unseen(rows, late, fitted)
-    observations = rows.filter(has_target(layout)).unique(place, keep="first").sort(place)
-    _refuse_a_leap(observations[layout.time], history, fitted)
+    rows = kept.to_table(np.arange(0)) if rows.is_empty() else _conformed(rows, kept, fitted)
+    ticks = fitted.calendar.ticks(rows[layout.time])
+    panel, series = merging.with_series(kept, rows, ticks)
+
+    unseen = _unseen(rows, series, ticks, panel, fitted)
+    is_observation = ~np.isnan(rows[layout.targets].to_numpy()[unseen]).all(axis=1)
+    new = unseen[is_observation]
+    new = new[np.unique([series[new], ticks[new]], axis=1, return_index=True)[1]]
+    _refuse_a_leap(ticks[new], kept, fitted)
 
     # An observation comes last, and keeps what an earlier row knew ahead of it.
-    in_order = [late, rows.filter(~has_target(layout)), observations]
-    late = pl.concat(in_order, how="diagonal_relaxed")
-    late = late.group_by(place).agg(pl.all().last(ignore_nulls=True)).sort(place)
-    table = pl.concat([early, late], how="diagonal_relaxed")
-    static = [name for name in fitted.schema.names("static") if name not in layout.by]
-    table = table.with_columns(pl.col(n).forward_fill().over(layout.by or None) for n in static)
-    panel = Panel.from_table(table, layout, fitted.calendar)
-    return recent_rows(panel, fitted), _verdicts(observations, panel, fitted)
+    taken = np.r_[unseen[~is_observation], new]
+    panel = merging.with_rows(panel, rows[taken], series[taken], ticks[taken])
+    panel = merging.carried_forward(panel, fitted.schema.names("static"))
+    panel = with_zeros(panel) if layout.aggregate == "sum" else panel
+    return recent(panel, fitted), _verdicts(panel, panel.rows_at(ticks[new], series[new]), fitted)
 
 
-def fine_tuned(history: pl.DataFrame, rows: pl.DataFrame, fitted: Fitted) -> tuple[Panel, Fitted]:
+def fine_tuned(kept: Panel, rows: pl.DataFrame, fitted: Fitted) -> tuple[Panel, Fitted]:
     """Train a copy of `fitted` on from its present weights; `rows` overrule the kept ones."""
     layout = fitted.options.layout
     require_columns(rows, fitted.columns)
-    rows = _conformed(rows, history, fitted, is_history=True)
-    earlier = history.join(rows, on=[*layout.by, layout.time], how="anti", nulls_equal=True)
+    rows = _conformed(rows, kept, fitted, is_history=True)
+    earlier = kept.given.join(rows, on=[*layout.by, layout.time], how="anti", nulls_equal=True)
     table = pl.concat([earlier, rows], how="diagonal_relaxed")
     panel = Panel.from_table(table, layout, fitted.calendar)
 
@@ -101,40 +108,32 @@ def _kept_steps(fitted: Fitted) -> int:
     return 2 * fitted.task.memory
 
 
-def _precedes(times: pl.Series, others: pl.Series) -> pl.Series:
-    """Return which `times` come before all `others`, which are of the same type."""
-    return (
-        (times.to_physical() < others.to_physical().min()) if len(others) else times.is_not_null()
-    )
-
-
 def has_target(layout: Layout) -> pl.Expr:
     """Select the rows that are observations."""
     return pl.any_horizontal(pl.col(name).is_not_null() for name in layout.targets)
 
 
 def _conformed(
-    rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted, *, is_history: bool = False
+    rows: pl.DataFrame, kept: Panel, fitted: Fitted, *, is_history: bool = False
 ) -> pl.DataFrame:
-    """Return `rows` tidied, in the columns and types of `history`."""
+    """Return `rows` tidied, in the columns and types of `kept`."""
     layout, static = fitted.options.layout, fitted.schema.names("static")
     needed = [name for name in fitted.columns if name not in static or name in layout.by]
     require_columns(rows, needed)
-    times = rows[layout.time]
+    times, types = rows[layout.time], kept.to_table(np.arange(0)).schema
     if times.dtype == pl.String:
         times = parse_times(times, timezone=fitted.calendar.zone)
-    if times.dtype == pl.Date and history.schema[layout.time] == pl.Datetime:  # all at midnight
+    if times.dtype == pl.Date and types[layout.time] == pl.Datetime:  # all at midnight
         times = times.cast(pl.Datetime("us"))
     rows = layout.tidy(rows.with_columns(times), is_history=is_history)
-    rows = rows.select(name for name in fitted.columns if name in rows.columns)
-    rows = rows.with_columns(
-        _cast(column, history.schema[column.name], column.name in (*layout.by, layout.time))
-        for column in rows
+    rows = pl.DataFrame(
+        [
+            _cast(rows[name], types[name], name in (*layout.by, layout.time))
+            for name in fitted.columns
+            if name in rows.columns
+        ]
     )
-    if layout.aggregate:
-        merged = Panel.from_table(rows, layout, fitted.calendar)
-        rows = merged.to_table().filter(merged.present)
-    return rows
+    return Panel.from_table(rows, layout, fitted.calendar).given if layout.aggregate else rows
 
 
 def _cast(column: pl.Series, dtype: pl.DataType, is_exact: bool) -> pl.Series:
@@ -158,56 +157,47 @@ def _cast(column: pl.Series, dtype: pl.DataType, is_exact: bool) -> pl.Series:
     )
 
 
-def _unseen(rows: pl.DataFrame, history: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
-    """Leave out the rows whose time has an observation, or is too old to tell."""
-    layout, calendar = fitted.options.layout, fitted.calendar
-    place, seen = [*layout.by, layout.time], history.filter(has_target(layout))
+def _unseen(
+    rows: pl.DataFrame, series: np.ndarray, ticks: np.ndarray, panel: Panel, fitted: Fitted
+) -> np.ndarray:
+    """Return the numbers of the rows whose time has no observation, and is not too old to tell."""
+    layout, times = panel.layout, rows[panel.layout.time]
+    places, starts, ends = panel.rows_at(ticks, series), panel.starts[series], panel.ends[series]
+    recent = np.flatnonzero((places >= ends - _kept_steps(fitted)) | (ends == starts))
+    steps_from_first(times[recent], (ticks - panel.first_ticks[series])[recent], panel.calendar)
+    is_seen = (places >= starts) & (places < ends) & (panel.observed_before(places + 1) == places)
     if layout.aggregate:
-        again = rows.filter(has_target(layout)).join(seen, on=place, how="semi", nulls_equal=True)
-        if len(changed := again.join(seen, on=layout.names, how="anti", nulls_equal=True)):
+        given, held = rows[layout.targets].to_numpy()[is_seen], panel.values[places[is_seen]]
+        is_same = np.isclose(given, held, 0, 0, equal_nan=True).all(axis=1)
+        for time in times.filter(is_seen).filter(~is_same & ~np.isnan(given).all(axis=1)):
             raise DataError(
-                f"The period {changed[layout.time][0]} already has its {layout.aggregate}, and "
+                f"The period {time} already has its {layout.aggregate}, and "
                 "these rows would change it. Give all the rows of a period in one call."
             )
-    rows = rows.join(seen, on=place, how="anti", nulls_equal=True, maintain_order="left")
-    ticks = seen.select(*layout.by, pl.Series(_LATEST, calendar.ticks(seen[layout.time])))
-    if layout.by:
-        ends = ticks.group_by(layout.by).max()
-        rows = rows.join(ends, on=layout.by, how="left", nulls_equal=True, maintain_order="left")
-    else:
-        rows = rows.with_columns(pl.lit(ticks[_LATEST].max(), pl.Int64).alias(_LATEST))
-    age = rows[_LATEST] - pl.Series(calendar.ticks(rows[layout.time]))
-    return rows.filter(age.fill_null(0) < _kept_steps(fitted) * calendar.stride).drop(_LATEST)
+    return recent[~is_seen[recent]]
 
 
-def _refuse_a_leap(times: pl.Series, history: pl.DataFrame, fitted: Fitted) -> None:
+def _refuse_a_leap(ticks: np.ndarray, kept: Panel, fitted: Fitted) -> None:
     """A mistyped year would push out the kept rows, and make every later row too old."""
-    calendar, layout = fitted.calendar, fitted.options.layout
-    if times.dtype.is_integer() or not (times.dt.date() > date.today()).any():
+    calendar = fitted.calendar
+    if calendar.unit == "integer":
         return
-    times = pl.concat([history.filter(has_target(layout))[layout.time].top_k(1), times]).sort()
-    leaps = np.diff(calendar.ticks(times)) >= _kept_steps(fitted) * calendar.stride
-    for time in times[1:].filter(leaps & (times[1:].dt.date() > date.today()).to_numpy()):
-        raise DataError(
-            f"An observation is dated {time}: in the future, and long after all the others. "
-            "Correct its time."
-        )
+    ticks = np.sort(np.r_[kept.end_tick - calendar.stride, ticks])
+    for time in calendar.times(ticks[1:][np.diff(ticks) >= _kept_steps(fitted) * calendar.stride]):
+        if date(time.year, time.month, time.day) > date.today():
+            raise DataError(
+                f"An observation is dated {time}: in the future, and long after all the others. "
+                "Correct its time."
+            )
 
 
-def _verdicts(observations: pl.DataFrame, panel: Panel, fitted: Fitted) -> pl.DataFrame:
+def _verdicts(panel: Panel, rows: np.ndarray, fitted: Fitted) -> pl.DataFrame:
     """Judge each observation. The first of a new series has no forecast, and so no verdict."""
-    layout = fitted.options.layout
-    place = [*layout.by, layout.time]
-    rows = np.flatnonzero(panel.present)
-    if len(observations):
-        firsts = panel.rows_at(fitted.calendar.ticks(observations[layout.time]).min())
-        rows = rows[rows >= np.repeat(firsts, np.diff(panel.bounds))[rows]]
-    labels = panel.labels(rows).with_columns(pl.Series(_LATEST, rows))
-    rows = labels.join(observations, on=place, how="semi", nulls_equal=True)[_LATEST].to_numpy()
-    origins = freshest_origins(panel, rows, fitted)
-    rows, origins = rows[origins >= 0], origins[origins >= 0]
-    verdicts = judged(fitted, panel, panel.series_of(rows), origins, rows)
-    actuals = {name: f"{name}_actual" for name in layout.targets}
-    table = observations.select(layout.names).rename(actuals)
-    table = table.join(verdicts.drop(actuals.values()), on=place, how="left", nulls_equal=True)
-    return table.select(verdicts.columns).sort(place)
+    series, origins = panel.series_of(rows), freshest_origins(panel, rows, fitted)
+    is_due = origins >= 0
+    verdicts = judged(fitted, panel, series[is_due], origins[is_due], rows[is_due])
+    if is_due.all():
+        return verdicts
+    sources = pl.Series(np.where(is_due, is_due.cumsum() - 1, -1)).replace(-1, None)
+    verdicts = verdicts.select(pl.all().gather(sources))
+    return verdicts.with_columns(*panel.labels(rows), *panel.actuals(rows, series))
