@@ -114,6 +114,8 @@ def test_an_error_is_one_line_and_a_failing_status(plancast, command, status, me
 def test_keys_that_differ_in_case_alone_are_mentioned(plancast, tmp_path):
     (tmp_path / "slip.csv").write_text(SALES.replace("tea", "Tea", 1))
     assert "'Tea' and 'tea' in 'item'" in plancast(f"impute slip.csv {LONG}")[2]
+    (tmp_path / "slip.csv").write_bytes(SALES.replace("tea", "te\u2019a", 1).encode())
+    assert "two series" in plancast(f"impute slip.csv {LONG}")[2]
     assert "two series" not in plancast(f"impute sales.csv {LONG}")[2]
 
 

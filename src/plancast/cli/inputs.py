@@ -112,7 +112,7 @@ def _mention_lookalikes(name: str, keys: list[Any]) -> None:
     """Codes may well differ in case alone, so such keys stay apart; but a slip must be seen."""
     firsts: dict[str, str] = {}
     for key in sorted(key for key in keys if isinstance(key, str)):
-        letters = re.sub(r"[\s\0]|\.$", "", unicodedata.normalize("NFKC", key)).casefold()
+        letters = re.sub(r"[\s\0'\u2019]|\.$", "", unicodedata.normalize("NFKC", key)).casefold()
         if (first := firsts.setdefault(letters, key)) != key:
             say(f"{first!r} and {key!r} in {name!r} are two series. If they are one, correct it.")
             return
