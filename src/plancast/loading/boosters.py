@@ -7,7 +7,8 @@ import numpy as np
 from plancast.loading.demands import demand, is_index
 
 _HEAD = re.compile(
-    r"tree\nversion=v\d+\nnum_class=1\nnum_tree_per_iteration=1\nlabel_index=0\n"
+    r"tree\nversion=v\d+\nnum_class=(?P<outputs>[1-9]\d{0,5})\n"
+    r"num_tree_per_iteration=(?P=outputs)\nlabel_index=0\n"
     r"max_feature_idx=(?P<last_feature>\d{1,9})\n(objective=huber\n)?"
     r"feature_names=[\w ]+\nfeature_infos=[ -~]+\n(?P<sizes>tree_sizes=[\d ]*\n)\n",
     re.ASCII,
@@ -42,6 +43,7 @@ def checked_booster(text: str) -> str:
         trees.append(tree.groups(""))
         position = tree.end()
     demand(_TAIL.fullmatch(text, position), "the text of a tree")
+    demand(len(trees) % int(head["outputs"]) == 0, "the number of trees")
     if trees:
         _check_trees(trees, int(head["last_feature"]) + 1)
     return text[: head.start("sizes")] + text[head.end("sizes") :]
