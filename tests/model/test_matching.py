@@ -157,6 +157,18 @@ def test_every_entry_is_predicted_exactly_once():
         pc.Model(DECISION, [pc.Predictor("linear", ["a"], [load[0], load])])
     with pytest.raises(pc.PlancastError, match="not a forecast of this decision"):
         pc.Model(DECISION, [pc.Predictor("linear", ["a"], [2 * load])])
+    with pytest.raises(pc.PlancastError, match="several predictors needs outputs"):
+        pc.Model(DECISION, [pc.Predictor("linear", ["a"]), pc.Predictor("constant")])
+
+
+@pytest.mark.parametrize("network", ["linear", "constant", "mlp", "boosting"])
+def test_a_lone_predictor_maps_the_features_to_every_forecast(network, tmp_path):
+    table = X | {"load": np.column_stack(list(Y.values()))}
+    lone = pc.Model(DECISION, pc.Predictor(network)).fit(table, table, "least-squares")
+    stated = pc.Model(DECISION, pc.Predictor(network, ["a", "b"], [load]))
+    lone.save(tmp_path / "model")
+    expected = stated.fit(X, table, "least-squares").predict(X)["load"]
+    assert pc.load(tmp_path / "model").predict(X)["load"] == pytest.approx(expected)
 
 
 def test_entries_of_a_matrix_keep_their_places():

@@ -37,8 +37,8 @@ class Model:
     ----------
     predictors
         Together they give every forecast entry exactly once. By default one "linear" predictor
-        maps all of X to all the forecasts. The model keeps its own weights for the built-in
-        ones, whereas a torch module is trained in place.
+        maps all of X to all the forecasts, as does a lone one with no inputs or outputs. The model
+        keeps its own weights for the built-in ones, whereas a torch module is trained in place.
     sample_key
         The column, or columns, by which the rows of Y are looked up for those of X.
 
@@ -68,15 +68,18 @@ class Model:
         self.sample_key = [sample_key] if isinstance(sample_key, str) else list(sample_key or ())
         self.summary: Summary | None = None
         self._schema: Schema | None = None
-        self._takes_all_inputs = predictors is None
-        if predictors is None:
-            predictors = Predictor("linear", outputs=list(decision.fields("forecast")))
+        predictors = Predictor("linear") if predictors is None else predictors
         predictors = [predictors] if isinstance(predictors, Predictor) else predictors
         if not predictors or not all(isinstance(each, Predictor) for each in predictors):
             raise ModelError("Give predictors as a list of pc.Predictor(network, inputs, outputs).")
         # With copies, fitting another model on the same predictors leaves this one as it is.
-        self._given = list(predictors)
-        self._wiring = Wiring(decision, [copy.copy(each) for each in predictors])
+        self._given, copies = list(predictors), [copy.copy(each) for each in predictors]
+        self._takes_all_inputs = copies[0].inputs is None and not copies[0].outputs
+        if len(copies) == 1:
+            copies[0].outputs = copies[0].outputs or list(decision.fields("forecast"))
+        elif not all(each.outputs for each in copies):
+            raise ModelError("Each of several predictors needs outputs. Pass outputs=[forecast].")
+        self._wiring = Wiring(decision, copies)
         for each, own in zip(predictors, self.predictors, strict=True):
             each.resolved = each.resolved or own.resolved
             if set(self.sample_key) & set(each.inputs or ()):
@@ -203,7 +206,9 @@ class Model:
             )
         if inputs == default.inputs:
             return self._wiring
-        return Wiring(self.decision, [Predictor("linear", inputs, default.outputs)])
+        renamed = copy.copy(default)
+        renamed.inputs = inputs
+        return Wiring(self.decision, [renamed])
 
     def _examples(
         self, X: Any, Y: Any, known: Any, wiring: Wiring, fitted: Schema | None

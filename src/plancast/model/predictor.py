@@ -35,7 +35,8 @@ class Predictor:
         row of an array. A column may hold an array for each sample.
     outputs
         Forecasts or their entries, as objects (`load`, `load[3]`) or text (`"load[3]"`). A pair
-        such as `(load[3], "north")` names the column of Y that holds the actual.
+        such as `(load[3], "north")` names the column of Y that holds the actual. A model's only
+        predictor gives all the forecasts by default.
     start
         A constant's first value. By default, the mean of its actuals, or else zero.
     shared
@@ -81,8 +82,6 @@ class Predictor:
         self.trees: list[Any] = []
         self._linear: Any = network if is_module and type(network) is nn.Linear else None
         self._layers: list[Layer] = []
-        if not self.outputs:
-            raise ModelError("A predictor needs outputs. Pass outputs=[forecast].")
         if self.start is not None and (network != "constant" or not np.isfinite(self.start).all()):
             raise ModelError('start must be finite, and is only for a "constant" predictor.')
 
