@@ -6,6 +6,7 @@ from itertools import combinations, permutations, product
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import plancast as pc
 from plancast import problems
@@ -75,6 +76,17 @@ def test_the_portfolio_matches_plain_cvxpy(rank):
     assert np.vecdot(plans["holding"] @ covariance, plans["holding"]).max() == pytest.approx(risk)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_portfolio_with_no_risk_is_the_best_perfect_hedge(seed):
+    rng = np.random.default_rng(seed)
+    exposure, returns = rng.normal(size=(2, 5)), rng.normal(size=(10, 5))
+    exposure -= exposure.mean(axis=1, keepdims=True)
+    rows = np.vstack([exposure, np.ones(5)])
+    expected = [-linprog(-each, A_eq=rows, b_eq=[0, 0, 1]).fun for each in returns]
+    plans = problems.portfolio(exposure.T @ exposure, risk=0).plan(returns)
+    np.testing.assert_allclose(plans.objective, expected, atol=1e-8)
+
+
 def test_portfolio_returns_scatter_with_their_covariance():
     covariance, _, returns = problems.portfolio_data(50_000, 4, noise=0.02)
     scatter = returns - problems.portfolio_data(50_000, 4, noise=0)[2]
@@ -138,6 +150,11 @@ def test_generated_data_are_seeded_and_suit_spo_plus(name):
         (lambda: problems.portfolio([1, 2]), r"\(assets, assets\)"),
         (lambda: problems.portfolio(np.eye(2), 0.1).plan([1, 2]), "infeasible.*variance <= risk"),
         (lambda: problems.travelling_salesman(2), "cities is 2"),
+        (lambda: problems.newsvendor([1, 2, 3], [1, 2]), r"surplus has shape \(2,\)"),
+        (lambda: problems.newsvendor([[1], [2]], 1, shape=2), r"shortage has shape \(2, 1\)"),
+        (lambda: problems.newsvendor(2, 1, shape=2, capacity=[1, 9]), "capacity has shape"),
+        (lambda: problems.Grid.single_bus([1, 2], [1, 2, 3]), "price has shape"),
+        (lambda: problems.job_scheduling(problems.Jobs([1.5], 0, 4, 1, [1]), [1]), "fraction"),
         (lambda: problems.battery(efficiency=90), "shares"),
         (lambda: problems.job_scheduling(problems.Jobs([5], [0], [4], [1], [1]), [1]), "Job 0"),
         (

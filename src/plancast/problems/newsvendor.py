@@ -1,13 +1,14 @@
 """Order before demand is known."""
 
+from itertools import zip_longest
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 from numpy.typing import ArrayLike
 
 from plancast.decision import Decision, Forecast, Policy
 from plancast.errors import ModelError
+from plancast.problems.checks import amounts, shaped
 
 
 def newsvendor(
@@ -36,12 +37,15 @@ def newsvendor(
     **options
         As for `Decision`.
     """
-    shortage, surplus = np.broadcast_arrays(shortage, surplus)
-    if not (np.all(shortage > 0) and np.all(surplus > 0)):
-        raise ModelError("The costs of shortage and surplus must both be above zero.")
-    shape = shortage.shape if shape is None else shape
+    if shape is None:
+        shapes = shaped("shortage", shortage).shape, shaped("surplus", surplus).shape
+        shape = tuple(map(max, zip_longest(*map(reversed, shapes), fillvalue=1)))[::-1]
     order, demand = Policy(shape, "order", nonneg=True), Forecast(shape, forecast)
+    shortage = shaped("shortage", shortage, order.shape)
+    surplus = shaped("surplus", surplus, order.shape)
+    if (shortage <= 0).any() or (surplus <= 0).any():
+        raise ModelError("The costs of shortage and surplus must both be above zero.")
     cost = cp.maximum(cp.multiply(shortage, demand - order), cp.multiply(surplus, order - demand))
     total = cp.sum(order, axis=0) if order.ndim else order
-    limits = [] if capacity is None else [total <= capacity]
+    limits = [] if capacity is None else [total <= amounts("capacity", capacity, total.shape)]
     return Decision(cp.Problem(cp.Minimize(cp.sum(cost)), limits), **options)

@@ -72,4 +72,6 @@ def _root(covariance: np.ndarray) -> np.ndarray:
             "covariance is not symmetric and positive semidefinite. Estimate it from complete "
             "rows, with np.cov(returns, rowvar=False)."
         )
-    return np.linalg.qr(np.sqrt(np.maximum(spectrum, 0))[:, None] * vectors.T).R
+    # The root of an eigenvalue's round-off is large enough to bar a perfect hedge.
+    rank = int((spectrum > 1e-14 * spectrum[-1]).sum()) or 1
+    return np.linalg.qr((np.sqrt(np.maximum(spectrum, 0)) * vectors).T[-rank:]).R

@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 from plancast.decision import Decision, Forecast, Policy
 from plancast.errors import DataError, require
+from plancast.problems.checks import amounts, shaped
 
 RESERVE_PRICE = 0.3  # of a generator's energy price
 RESERVE_LIMIT = 0.3  # of its capacity, in each direction
@@ -40,7 +41,8 @@ class Grid:
     @classmethod
     def single_bus(cls, capacity: ArrayLike, price: ArrayLike) -> Self:
         """Generators that serve one load, with no network."""
-        capacity, price = np.asarray(capacity, dtype=float), np.asarray(price, dtype=float)
+        capacity = amounts("capacity", capacity).ravel()
+        price = shaped("price", price, capacity.shape)
         buses, peak = np.zeros(len(capacity), dtype=int), np.array([0.75 * capacity.sum()])
         no_lines = np.zeros((0, 2), dtype=int), np.zeros(0), np.zeros(0)
         return cls(1, buses, capacity, price, buses[:1], peak, *no_lines)

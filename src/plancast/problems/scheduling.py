@@ -50,6 +50,8 @@ def job_scheduling(jobs: Jobs, capacity: ArrayLike, slots: int = 48, **options: 
     duration, earliest, deadline, energy = (
         amounts(name, getattr(jobs, name), shape[:1]) for name in Jobs._fields[:4]
     )
+    if (duration % 1).any():
+        raise ModelError("duration holds a fraction. Give whole slots, or make the slots shorter.")
     job, machine, first = np.indices(shape).reshape(3, -1)
     after = first + duration[job]
     is_allowed = (first >= earliest[job]) & (after <= np.minimum(deadline[job], slots))
