@@ -10,10 +10,11 @@ from plancast.solve.external import ExternalSolver
 from plancast.solve.far_limits import RelaxingSolver, far_limits
 from plancast.solve.function import FunctionSolver
 from plancast.solve.interior import InteriorSolver, suits_kernel
+from plancast.solve.maps import moves
 from plancast.solve.program import Program
 from plancast.solve.simplex import SimplexSolver
 from plancast.solve.solver import Solver
-from plancast.solve.structure import direct_solver
+from plancast.solve.structure import DirectSolver, direct_solver
 
 SOLVERS = ("auto", "highs", "scip", "gurobi", "clarabel")
 
@@ -24,13 +25,17 @@ def make_solver(
     """Return the named solver, the fastest for "auto", or one that calls the given function."""
     if callable(choice):
         return FunctionSolver(program, choice)
-    make = partial(_solver, choice, break_ties=break_ties, memory=memory)
+    make = partial(_solver, choice, break_ties)
     if program.is_linear and far_limits(program).any():
-        return RelaxingSolver(program, partial(make, memory=memory // 2))
-    return make(program)
+        return RelaxingSolver(make(program, memory // 2), make, memory // 2)
+    solver = make(program, memory)
+    limits_move = program.is_linear and moves(program.limits.values).any()
+    if limits_move and not isinstance(solver, DirectSolver):  # whose plans are all 0 or 1
+        return RelaxingSolver(solver, make, memory=0)
+    return solver
 
 
-def _solver(choice: str, program: Program, break_ties: bool, memory: int) -> Solver:
+def _solver(choice: str, break_ties: bool, program: Program, memory: int) -> Solver:
     if choice == "auto" and program.is_linear:
         return direct_solver(program, break_ties) or SimplexSolver(program, break_ties, memory)
     if choice == "auto" and suits_kernel(program):

@@ -11,6 +11,7 @@ from plancast.solve.program import Program
 from plancast.solve.solver import Status
 
 MOST_TRIALS = 150  # solves in each round of narrowing a conflict
+WIDENING = 10
 
 
 def conflicting_limits(program: Program, parameters: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -19,7 +20,13 @@ def conflicting_limits(program: Program, parameters: np.ndarray, group: np.ndarr
     `group` numbers the constraint that each limit came from, or is negative for a limit that
     only defines a helper variable. Whole groups are ruled out first, then single limits.
     """
-    backend, columns = backend_for(program), program.columns
+    relaxed, columns = replace(program, integer=np.zeros_like(program.integer)), program.columns
+    whole = relaxed.instance(parameters)
+    if solve_instance(backend_for(relaxed), whole).status == Status.INFEASIBLE:
+        program = relaxed
+    backend = backend_for(program)
+    # A search over integers may never end once they have lost their bounds, so these only widen.
+    widening = np.append(np.where(program.integer, WIDENING, np.inf), np.full(program.rows, np.inf))
 
     def conflict(chosen: np.ndarray) -> bool:
         kept = group < 0
@@ -28,7 +35,14 @@ def conflicting_limits(program: Program, parameters: np.ndarray, group: np.ndarr
         cones = tuple(
             c for c in instance.cones if (instance.lower[columns:][c.rows] > -np.inf).all()
         )
-        feasibility = replace(instance, cost=np.zeros(columns), quadratic=None, cones=cones)
+        feasibility = replace(
+            instance,
+            cost=np.zeros(columns),
+            quadratic=None,
+            lower=np.maximum(instance.lower, whole.lower - widening),
+            upper=np.minimum(instance.upper, whole.upper + widening),
+            cones=cones,
+        )
         return solve_instance(backend, feasibility).status == Status.INFEASIBLE
 
     def limits_of(groups: np.ndarray) -> np.ndarray:

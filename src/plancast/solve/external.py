@@ -11,6 +11,7 @@ from plancast.solve.backends.result import Backend, Result
 from plancast.solve.backends.units import balancing_units, has_extreme_entries, in_moderate_units
 from plancast.solve.balancing import balanced_by_data
 from plancast.solve.far_limits import without_far_bounds
+from plancast.solve.flat_cones import without_flat_cones
 from plancast.solve.lines import columns_on_lines
 from plancast.solve.pool import spread
 from plancast.solve.program import Instance, Program
@@ -102,18 +103,23 @@ class ExternalSolver(Solver):
         return preferred.x if preferred.status == Status.OPTIMAL else optimum.x
 
 
-def solve_instance(backend: Backend, instance: Instance, may_balance: bool = True) -> Result:
+def solve_instance(backend: Backend, instance: Instance) -> Result:
     """Solve at any scale of data, and tell infeasible from unbounded."""
+    instance = without_flat_cones(instance)
     if (instance.lower > instance.upper).any():
         return Result(Status.INFEASIBLE)
     is_interior = not instance.is_linear or backend is clarabel.solve
-    if may_balance and is_interior and has_extreme_entries(instance):
+    if is_interior and has_extreme_entries(instance):
         guessed = balanced_by_data(instance)
-        found = solve_instance(backend, guessed.instance, may_balance=False)
+        found = _solve_relaxed_first(backend, guessed.instance, is_interior)
         if found.status == Status.OPTIMAL:
             return guessed.old_result(found)
+    return _solve_relaxed_first(backend, instance, is_interior)
+
+
+def _solve_relaxed_first(backend: Backend, instance: Instance, is_interior: bool) -> Result:
     if (relaxed := without_far_bounds(instance, is_interior)) is not instance:
-        found = solve_instance(backend, relaxed, may_balance=False)
+        found = _solve_relaxed_first(backend, relaxed, is_interior)
         if found.status == Status.OPTIMAL:
             value, is_far = instance.variables(found.x), np.isinf([relaxed.lower, relaxed.upper])
             if not (is_far & [value < instance.lower, value > instance.upper]).any():
@@ -129,7 +135,10 @@ def _solve_moderate(backend: Backend, instance: Instance) -> Result:
     if status == Status.FAILED or not instance.cost.any():
         return Result(status)
     feasibility = backend(replace(moderate, cost=np.zeros_like(instance.cost), quadratic=None))
-    return Result(Status.UNBOUNDED if feasibility.status == Status.OPTIMAL else feasibility.status)
+    if feasibility.status != Status.OPTIMAL:
+        return Result(feasibility.status)
+    contradicts_itself = status == Status.INFEASIBLE and backend is clarabel.solve
+    return Result(Status.FAILED if contradicts_itself else Status.UNBOUNDED)
 
 
 def _zero_for(largest_dual: float) -> float:

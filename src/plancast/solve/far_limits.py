@@ -6,16 +6,17 @@ else. So a problem is solved without them first: an optimum that keeps to them i
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from plancast.solve.maps import constant_part, moves
-from plancast.solve.program import Instance, Program
-from plancast.solve.scaling import variable_units
-from plancast.solve.solver import Solution, Solver, Statistics, Status
+from plancast.solve.maps import FAR, constant_part, moves
+from plancast.solve.program import Instance, Limits, Program
+from plancast.solve.scaling import tie_weights, variable_units
+from plancast.solve.solver import Solution, Solver, Status
 
-FAR = 1e8
 GAP = 1e3  # a far limit is at least this many times every other
+MOST_SOLVERS = 32  # kept for sets of far limits that are data
 
 
 def without_far_bounds(
@@ -39,59 +40,106 @@ def without_far_bounds(
 
 
 def far_limits(program: Program) -> np.ndarray:
-    """Which of a linear program's limits are far, as long as its parameters are moderate."""
+    """Which of a program's constant limits are far, as long as its parameters are moderate."""
     limits = program.limits
-    outward = np.where(limits.is_upper, 1, -1) * constant_part(limits.values)
-    is_far = (outward >= FAR) & ~moves(limits.values)
-    return is_far & (outward >= GAP * np.abs(outward[~is_far]).max(initial=0))
+    return _are_far(_outward(limits) * constant_part(limits.values), ~moves(limits.values))
+
+
+def _outward(limits: Limits) -> np.ndarray:
+    return np.where(limits.is_upper, 1.0, -1.0)
+
+
+def _are_far(outward: np.ndarray, is_candidate: np.ndarray | bool = True) -> np.ndarray:
+    is_large = (outward >= FAR) & is_candidate
+    others = np.abs(outward * ~is_large).max(axis=-1, keepdims=True, initial=0)
+    return is_large & (outward >= GAP * others)
 
 
 class RelaxingSolver(Solver):
-    """Solves a linear program without its far limits, and with them only where they matter."""
+    """Solves a linear program without its far limits, and with them only where they matter.
 
-    def __init__(self, program: Program, make: Callable[[Program], Solver]) -> None:
-        self.program, self._all_columns = program, np.arange(program.columns)
-        is_far = far_limits(program)
-        far, near = program.limits.select(is_far), program.limits.select(~is_far)
-        self._solvers = make(replace(program, limits=near)), make(program)
-        self._far, self._bound = far, constant_part(far.values)
+    Constant far limits are left out from the start. Those that are data may differ in each sample,
+    and each set needs its own solver, so they are left out only where they spoil the answer.
+    """
+
+    def __init__(self, whole: Solver, make: Callable[[Program, int], Solver], memory: int) -> None:
+        super().__init__(program := whole.program)
+        self._whole, self._make, self.statistics = whole, make, whole.statistics
+        self._without = lru_cache(MOST_SOLVERS)(lambda far: self._new(np.frombuffer(far, bool), 0))
+        limits, self._units = program.limits, variable_units(program)
+        self._gain = abs(limits.values[moves(limits.values)]).sum(axis=1).max(initial=0)
+        self._is_far = is_far = far_limits(program)
+        self._relaxed = self._new(is_far, memory) if is_far.any() else None
+
         # Compare limits in the variables' own units.
-        units, terms = variable_units(program), near.values.tocoo()
-        self._nearest = np.abs(self._bound / units[far.variable]).min()
+        units, terms = self._units[limits.variable], limits.values.tocoo()
+        self._nearest = np.abs(constant_part(limits.values) / units)[is_far].min(initial=np.inf)
         self._weight = np.zeros(terms.shape[1])
-        np.maximum.at(self._weight, terms.col, np.abs(terms.data) / units[near.variable[terms.row]])
-        self._weight[0] = 0  # the constants are known to be moderate
-
-    @property
-    def statistics(self) -> Statistics:  # type: ignore[override]
-        return self._solvers[0].statistics + self._solvers[1].statistics
+        np.maximum.at(self._weight, terms.col, np.abs(terms.data) / units[terms.row])
+        self._weight[0] = 0  # the other constants are known to be moderate
 
     def kept(self) -> list[tuple[object, list[str]]]:
-        return self._solvers[0].kept() + self._solvers[1].kept()
+        return (self._relaxed.kept() if self._relaxed else []) + self._whole.kept()
+
+    def _new(self, is_far: np.ndarray, memory: int) -> Solver:
+        program = self.program
+        solver = self._make(replace(program, limits=program.limits.select(~is_far)), memory)
+        solver.statistics = self.statistics
+        return solver
 
     def _fill(
         self, solution: Solution, keys: np.ndarray | None, columns: np.ndarray, threads: int
     ) -> None:
         parameters, wants_duals = solution.parameters, solution.duals.shape[1] > 0
-        keys = np.arange(len(parameters)) if keys is None else keys
-        is_open = np.ones(len(parameters), dtype=bool)
+        if not self._relaxed and self._gain * max(parameters.max(), -parameters.min()) < FAR:
+            self._whole._fill(solution, keys, columns, threads)
+            return
+        samples = np.arange(len(parameters))
+        keys = samples if keys is None else keys
 
         def run(solver: Solver, samples: np.ndarray) -> Solution:
-            part = solver.solve(
+            return solver.solve(
                 parameters[samples], keys=keys[samples], sensitivity=wants_duals, threads=threads
             )
+
+        def keep(solver: Solver, samples: np.ndarray, part: Solution) -> None:
             for name in ("status", "objective", "duals", "sides"):
                 getattr(solution, name)[samples] = getattr(part, name)
             solution.x[samples] = part.x[:, columns]
             solution.parts.append((solver, samples, part))
-            return part
 
-        reach = (np.abs(parameters) * self._weight).max(axis=1)
-        moderate = np.flatnonzero(GAP * reach <= self._nearest)
-        is_open[moderate] = ~self._stands(run(self._solvers[0], moderate))
-        run(self._solvers[1], np.flatnonzero(is_open))
+        def settle(solver: Solver, is_far: np.ndarray, samples: np.ndarray) -> np.ndarray:
+            """Solve without those limits; keep, and return, the samples whose results stand."""
+            part = run(solver, samples)
+            is_within = (self._shares(part, is_far) <= 1).all(axis=1)
+            stands = (part.status == Status.OPTIMAL) & is_within | (
+                part.status == Status.INFEASIBLE
+            )
+            keep(solver, samples[stands], part.only(stands))
+            return samples[stands]
+
+        if self._relaxed:
+            reach = (np.abs(parameters) * self._weight).max(axis=1)
+            moderate = samples[GAP * reach <= self._nearest]
+            samples = np.delete(samples, settle(self._relaxed, self._is_far, moderate))
+            if not len(samples):
+                return
+        keep(self._whole, samples, whole := run(self._whole, samples))
+
+        limits = self.program.limits
+        outward = _outward(limits) * (whole.parameters @ limits.values.T)
+        is_far = _are_far(outward)
+        while (is_open := self._is_spoilt(whole, is_far)).any():
+            for far in np.unique(is_far[is_open], axis=0):
+                alike = samples[is_open & (is_far == far).all(axis=1)]
+                is_open &= ~np.isin(samples, settle(self._without(far.tobytes()), far, alike))
+            # The nearest of them may be real limits, beside others that are far even from those.
+            nearest = np.where(is_far, outward, np.inf).min(axis=1, keepdims=True)
+            is_far &= is_open[:, None] & (outward >= GAP * nearest)
 
     def adjoint(self, solution: Solution, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not solution.parts:
+            return self._whole.adjoint(solution, weights)
         in_costs, in_bounds = super().adjoint(solution, weights)
         for solver, samples, part in solution.parts:
             is_solved = part.status == Status.OPTIMAL
@@ -100,12 +148,26 @@ class RelaxingSolver(Solver):
                 in_costs[solved], in_bounds[solved] = gradients
         return in_costs, in_bounds
 
-    def _stands(self, relaxed: Solution) -> np.ndarray:
-        """Which samples' results hold with the far limits too."""
-        matrix, far, x = self.program.matrix, self._far, relaxed.x
-        value = np.hstack([x, np.zeros((len(x), self.program.rows))])
-        kept = np.isin(self.program.columns + matrix.row, far.variable)
-        terms = x[:, matrix.column[kept]] * (relaxed.parameters @ matrix.values[kept].T)
-        np.add.at(value.T, self.program.columns + matrix.row[kept], terms.T)
-        is_within = (value[:, far.variable] / self._bound <= 1).all(axis=1)
-        return (relaxed.status == Status.OPTIMAL) & is_within
+    def _is_spoilt(self, whole: Solution, is_far: np.ndarray) -> np.ndarray:
+        """Which samples' far limits gave no optimum, or drew it toward them for no gain."""
+        program, in_any = self.program, is_far.max(axis=0)
+        is_drawn = (is_far[:, in_any] & (self._shares(whole, in_any) > 0.5)).any(axis=1)
+        size = np.abs(whole.x) / self._units[: program.columns]
+        is_large = size >= 0.1 * size.max(axis=1, keepdims=True)
+        gains = -(whole.parameters @ program.cost.T) * whole.x * is_large
+        is_for_gain = is_drawn & (GAP * gains.sum(axis=1) > np.abs(gains).sum(axis=1))
+        if program.integer.any():  # a tie may have drawn the search there, wherever it ended
+            ties = tie_weights(program, self._units)[program.limits.variable]
+            is_drawn |= (is_far & (ties * _outward(program.limits) < 0)).any(axis=1)
+        return is_drawn & ~is_for_gain | is_far.any(axis=1) & (whole.status != Status.OPTIMAL)
+
+    def _shares(self, solution: Solution, chosen: np.ndarray) -> np.ndarray:
+        """Samples × chosen limits: how much of the way from zero to the limit its variable goes."""
+        program, parameters, x = self.program, solution.parameters, solution.x
+        matrix, limits = program.matrix, program.limits.select(chosen)
+        value = np.hstack([x, np.zeros((len(x), program.rows))])
+        kept = np.isin(program.columns + matrix.row, limits.variable)
+        terms = x[:, matrix.column[kept]] * (parameters @ matrix.values[kept].T)
+        np.add.at(value.T, program.columns + matrix.row[kept], terms.T)
+        with np.errstate(divide="ignore", invalid="ignore"):  # it is not far in every sample
+            return value[:, limits.variable] / (parameters @ limits.values.T)

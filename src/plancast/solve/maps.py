@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from plancast.solve.jit import kernel, signed, subroutine
+from plancast.solve.jit import kernel, subroutine
 
 INFINITE = 1e20  # as in HiGHS, a bound this large is no bound
+FAR = 1e8  # and one this large may stand for none
 
 
 class Map(NamedTuple):
@@ -52,11 +53,14 @@ def vector_map(values: sp.csr_array) -> Map:
 def bound_maps(
     variable: np.ndarray, is_upper: np.ndarray, values: sp.csr_array, size: int
 ) -> tuple[Map, Map]:
-    """Map the lower limits, and the upper."""
+    """Map the lower limits, and the upper. Constants that cross by round-off are closed up."""
     moving, constant = moves(values), constant_part(values)
     lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
     np.maximum.at(lower, variable[~moving & ~is_upper], constant[~moving & ~is_upper])
     np.minimum.at(upper, variable[~moving & is_upper], constant[~moving & is_upper])
+    noise = 1e-14 * np.abs(constant[np.abs(constant) < FAR]).max(initial=0)
+    is_round_off = (lower > upper) & (lower - upper <= np.maximum(1e-11 * np.abs(lower), noise))
+    upper[is_round_off] = lower[is_round_off]
     return (
         _map(lower, variable, values, moving & ~is_upper),
         _map(upper, variable, values, moving & is_upper),
@@ -97,13 +101,32 @@ def evaluate(source: Map, parameters: np.ndarray, vector: np.ndarray) -> None:
 
 
 @subroutine
-def _largest_term(source: Map, parameters: np.ndarray, variable: int) -> float:
-    """The largest term in the limits on a variable, or on all if it is negative."""
+def _largest_term(source: Map, index: int, parameters: np.ndarray) -> float:
+    largest = 0.0
+    for k in range(source.start[index], source.start[index + 1]):
+        largest = max(largest, abs(source.weight[k] * parameters[source.parameter[k]]))
+    return largest
+
+
+@subroutine
+def _size_of_all(source: Map, outward: float, parameters: np.ndarray) -> float:
+    """The largest term in any limit. One that may stand for no limit says little of the units."""
     largest = 0.0
     for index in range(len(source.position)):
-        if variable < 0 or source.position[index] == variable:
-            for k in range(source.start[index], source.start[index + 1]):
-                largest = max(largest, abs(source.weight[k] * parameters[source.parameter[k]]))
+        is_far = outward * form(source, index, parameters) >= FAR
+        largest = max(largest, FAR if is_far else _largest_term(source, index, parameters))
+    return largest
+
+
+@subroutine
+def _size_of_crossing(
+    source: Map, outward: float, parameters: np.ndarray, variable: int, opposite: float
+) -> float:
+    """The largest term in the limits on a variable that cross its opposite bound."""
+    largest = 0.0
+    for index, j in enumerate(source.position):
+        if j == variable and outward * (form(source, index, parameters) - opposite) < 0:
+            largest = max(largest, _largest_term(source, index, parameters))
     return largest
 
 
@@ -130,12 +153,12 @@ def evaluate_bounds(
             if lower[j] <= upper[j]:
                 continue
             if noise < 0:
-                terms = _largest_term(below, parameters, -1), _largest_term(above, parameters, -1)
-                noise = min(1e-7 * max(terms), max(1e-6, 1e-13 * max(terms)))
+                size = max(_size_of_all(below, -1, parameters), _size_of_all(above, 1, parameters))
+                noise = min(1e-7 * size, max(1e-6, 1e-13 * size))
             if lower[j] - upper[j] > noise:
-                own = signed(j)
-                terms = _largest_term(below, parameters, own), _largest_term(above, parameters, own)
-                if lower[j] - upper[j] > 1e-7 * max(terms):
+                of_lower = _size_of_crossing(below, -1, parameters, j, upper[j])
+                of_upper = _size_of_crossing(above, 1, parameters, j, lower[j])
+                if lower[j] - upper[j] > 1e-7 * max(of_lower, of_upper):
                     return False
             lower[j] = upper[j] = max(upper[j], below.constant[j])
     return True

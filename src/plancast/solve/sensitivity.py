@@ -13,6 +13,7 @@ from plancast.solve.backends.units import has_extreme_entries
 from plancast.solve.balancing import Balanced, balanced, balanced_by_data, is_lopsided
 from plancast.solve.cones import Derivative, projection_derivative
 from plancast.solve.far_limits import without_far_bounds
+from plancast.solve.flat_cones import without_flat_cones
 from plancast.solve.program import Instance, Program
 from plancast.solve.solver import AT_LOWER, AT_UPPER, BASIC, Solution, Status
 
@@ -24,7 +25,8 @@ Gradients = tuple[np.ndarray, np.ndarray]
 
 def adjoint(program: Program, solution: Solution, sample: int, weights: np.ndarray) -> Gradients:
     """One sample's gradients of `weights · x` in the costs, and in the bounds that hold."""
-    instance, x = program.instance(solution.parameters[sample]), solution.x[sample]
+    instance = without_flat_cones(program.instance(solution.parameters[sample]))
+    x = solution.x[sample]
     if not instance.integer.any() and (is_lopsided(instance, x) or has_extreme_entries(instance)):
         # In the stated units, the duals have lost the digits that the derivative needs.
         guessed = balanced_by_data(without_far_bounds(instance, is_interior=True, x=x))

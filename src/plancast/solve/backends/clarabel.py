@@ -1,6 +1,7 @@
 """Clarabel: convex QP and cone programs, by an interior-point method."""
 
 import math
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from plancast.solve.backends.result import Result
-from plancast.solve.balancing import balanced, balanced_by_data, is_lopsided
+from plancast.solve.balancing import Balanced, balanced, balanced_by_data, is_lopsided
 from plancast.solve.program import Cone, Instance
 from plancast.solve.solver import Status
 
@@ -28,6 +29,8 @@ _TOLERANCES = (1e-11, 1e-8)
 
 # Errors in the objective, relative to the size of its terms.
 GOOD_ERROR, TOLERABLE_ERROR = 1e-7, 1e-5
+AGREEMENT = 1e-4  # where limits only touch, errors are the square roots of the tolerances
+ENLARGED = 30
 MOST_BALANCINGS = 4
 NEAR = 1e3  # an answer this many times its guide is in poor units again
 RUNAWAY = 1e6  # x that grows by this factor over the balancings has no optimum to settle at
@@ -37,14 +40,63 @@ def solve(instance: Instance) -> Result:
     """Solve. Where the stated units may have misled the solver, let the data suggest others."""
     first, error = _attempt(instance, 0.0)
     is_doubtful = first.status != Status.OPTIMAL or error > GOOD_ERROR
-    if is_doubtful or is_lopsided(instance, first.x):
-        guessed = balanced_by_data(instance)
-        found = _settled(guessed.instance, *_attempt(guessed.instance, 0.0))
-        if found.status == Status.OPTIMAL:
-            return guessed.old_result(found)
-        plain = _settled(instance, first, error)
-        return found if found.status != Status.FAILED and plain.status != Status.OPTIMAL else plain
-    return _settled(instance, first, error)
+    if not (is_doubtful or is_lopsided(instance, first.x)):
+        return first
+    guessed = balanced_by_data(instance)
+    found = _best(instance, first, error, guessed)
+    if found.status == Status.OPTIMAL and _only_cancels(guessed.instance, found.x / guessed.unit):
+        return Result(Status.UNBOUNDED)
+    return found
+
+
+def _best(instance: Instance, first: Result, error: float, guessed: Balanced) -> Result:
+    """An accurate optimum in either units, or else one that repeats, or else a verdict."""
+    second, second_error = _attempt(guessed.instance, 0.0)
+    if (found := _settled(guessed.instance, second, second_error)).status == Status.OPTIMAL:
+        return guessed.old_result(found)
+    if (plain := _settled(instance, first, error)).status == Status.OPTIMAL:
+        return plain
+    if _repeats(guessed.instance, second):
+        return guessed.old_result(second)
+    if _repeats(instance, first):
+        return first
+    return plain if found.status == Status.FAILED else found
+
+
+def _only_cancels(instance: Instance, x: np.ndarray) -> bool:
+    """Whether x is far beyond data that are near 1, and its objective lost in its own terms.
+
+    So a solver stops on a parabola that falls without end, though along no straight line.
+    """
+    terms = np.abs(instance.cost) @ np.abs(x)
+    return terms > RUNAWAY and abs(instance.objective(x)) < terms / NEAR
+
+
+def _repeats(instance: Instance, answer: Result) -> bool:
+    """Whether the answer is an optimum whose cost is found again with all amounts enlarged.
+
+    No other test is left where the optimum is all zeros, and has no terms to compare an error
+    with, or where limits only touch, and the duals that would price the error do not exist.
+    """
+    if answer.status != Status.OPTIMAL:
+        return False
+    lower, upper, quadratic = (
+        ENLARGED * instance.lower,
+        ENLARGED * instance.upper,
+        instance.quadratic,
+    )
+    flatter = None if quadratic is None else quadratic / ENLARGED
+    again, _ = _attempt(replace(instance, lower=lower, upper=upper, quadratic=flatter), 0.0)
+    size = np.maximum(np.abs(answer.x), 1e-3 * _nearest(np.append(instance.lower, instance.upper)))
+    terms = size @ (np.abs(instance.cost) + (0 if quadratic is None else abs(quadratic) @ size))
+    change = instance.objective(again.x / ENLARGED) - instance.objective(answer.x)
+    return again.status == Status.OPTIMAL and abs(change) <= AGREEMENT * terms
+
+
+def _nearest(bounds: np.ndarray) -> float:
+    """The least magnitude other than zero, if there is one."""
+    sizes = np.abs(bounds[(bounds != 0) & np.isfinite(bounds)])
+    return sizes.min() if len(sizes) else 0.0
 
 
 def _settled(instance: Instance, best: Result, least_error: float) -> Result:
@@ -55,7 +107,8 @@ def _settled(instance: Instance, best: Result, least_error: float) -> Result:
             break
         near = balanced(instance, latest.x, least=1e-14)
         found, error = _attempt(near.instance, 1.0)
-        if found.status in (Status.INFEASIBLE, Status.UNBOUNDED):
+        # Where a failed attempt stopped is a guide only for want of a better one.
+        if found.status not in (Status.OPTIMAL, latest.status):
             break
         latest = near.old_result(found)
         if error < least_error and np.abs(found.x).max() < NEAR:
@@ -89,8 +142,8 @@ def _attempt(instance: Instance, least_worth: float) -> tuple[Result, float]:
     error = np.inf if status == Status.FAILED else 0.0
     if status == Status.OPTIMAL and (instance.cost.any() or half.nnz):
         # Price each residual in the objective. Unlike Clarabel's own test, this needs no unit.
-        nearest = np.abs(bound[bound != 0]).min() if bound.any() else 0.0
-        size, curvature = max(np.abs(x).max(), 1e-3 * nearest) or 1.0, half.data.max(initial=0)
+        size = max(np.abs(x).max(), 1e-3 * _nearest(bound)) or 1.0
+        curvature = half.data.max(initial=0)
         bending = 0 * x if instance.quadratic is None else instance.quadratic @ x
         primal, dual = rows @ x + slack - bound, instance.cost + bending + z @ rows
         priced = np.abs(z) @ np.abs(primal) + np.abs(x) @ np.abs(dual) + abs(slack @ z)

@@ -20,7 +20,8 @@ WORTH_A_THREAD = 2_000  # samples times variables
 
 
 def suits_kernel(program: Program) -> bool:
-    return not program.integer.any() and all(
+    bounds_cross = (program.maps.lower.constant > program.maps.upper.constant).any()
+    return not (program.integer.any() or bounds_cross) and all(
         cone.kind == "second-order" and cone.size <= LARGEST_CONE for cone in program.cones
     )
 
