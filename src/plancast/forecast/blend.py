@@ -22,21 +22,29 @@ class Blend(Method):
 
     members: dict[str, Method]
     weights: dict[str, float]
+    _validated: np.ndarray | None = None  # from `fit`, unless a checkpoint stood in for it
 
     def fit(self, data: Dataset, validation: Validation) -> None:
         """Fit every member, and weigh them on the validation period."""
         names = [*_PRIORS, *(_ON_A_CALENDAR if (self.task.every or 1) > 1 else ())]
         if not self._suits_a_network(data):
             names.remove("mixer")
-        members, errors = {name: method_named(name)(self.task) for name in names}, {}
+        members, forecasts = {name: method_named(name)(self.task) for name in names}, {}
         for name, member in members.items():
             member.once(member.fit, data, validation)
-            errors[name] = validation.error(member.forecast(validation.data, validation.origins))
+            forecasts[name] = member.validate(validation)
+        errors = {name: validation.error(each) for name, each in forecasts.items()}
         self.weights = _weigh(launch.from_first(errors))  # all ranks must keep the same members
         self.members = {name: members[name] for name in self.weights}
+        self._validated = self._mean([forecasts[name] for name in self.weights])
+
+    def validate(self, validation: Validation) -> np.ndarray:
+        """See `Method.validate`."""
+        return super().validate(validation) if self._validated is None else self._validated
 
     def refit(self, data: Dataset) -> None:
         """See `Method.refit`."""
+        self._validated = None
         for member in self.members.values():
             member.once(member.refit, data)
 
@@ -46,8 +54,7 @@ class Blend(Method):
 
     def predict_first(self, data: Dataset, origins: np.ndarray, steps: int) -> np.ndarray:
         """See `Method.predict_first`."""
-        forecasts = [member.predict_first(data, origins, steps) for member in self.members.values()]
-        return np.average(forecasts, axis=0, weights=list(self.weights.values()))
+        return self._mean([m.predict_first(data, origins, steps) for m in self.members.values()])
 
     def describe(self) -> str:
         """See `Method.describe`."""
@@ -68,6 +75,9 @@ class Blend(Method):
         self.members = {name: method_named(name)(self.task) for name in self.weights}
         for name, member in self.members.items():
             member.restore(tree["members"][name])
+
+    def _mean(self, forecasts: list[np.ndarray]) -> np.ndarray:
+        return np.average(forecasts, axis=0, weights=list(self.weights.values()))
 
     def _suits_a_network(self, data: Dataset) -> bool:
         """Whether there is enough for the mixer to learn from, or an option asks for it."""

@@ -77,8 +77,9 @@ class Fitted:
         validation = Validation.hold_out(data, task, options.every)
         method = method_class(task)
         method.once(method.fit, data.hiding(validation.cuts), validation)
-        forecasts = method.forecast(data, validation.origins)
-        intervals = Intervals.calibrate(validation, forecasts, task, options.level)
+        intervals = Intervals.calibrate(
+            validation, method.validate(validation), task, options.level
+        )
         method.once(method.refit, data)
         return cls(options, panel.calendar, data.schema, method, intervals, panel.end_tick)
 

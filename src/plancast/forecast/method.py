@@ -110,6 +110,10 @@ class Method(ABC):
             forecasts[part] = self.predict(data, origins[part])
         return forecasts
 
+    def validate(self, validation: Validation) -> np.ndarray:
+        """Forecast the validation period. It is called between `fit` and `refit`."""
+        return self.forecast(validation.data, validation.origins)
+
     def parts(self, data: Dataset, origins: np.ndarray) -> list[slice]:
         """Cut `origins` into parts whose windows take a few megabytes."""
         columns = data.panel.values.shape[1] + (data.known.shape[1] + data.past.shape[1]) // 8
