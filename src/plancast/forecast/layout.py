@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from plancast.errors import DataError, ModelError
@@ -138,7 +139,7 @@ def _without_imputed(table: pl.DataFrame, targets: tuple[str, ...]) -> pl.DataFr
         if mark := next((n for n in (f"{target}_imputed", "imputed") if n in marks), None):
             table = table.with_columns(pl.when(~pl.col(mark).fill_null(False)).then(target))
             used |= {mark, "imputed"} & marks
-    return table.drop(used)
+    return table.drop(used) if used else table
 
 
 def _as_times(column: pl.Series, timezone: str | None) -> pl.Series:
@@ -168,10 +169,10 @@ def _as_numbers(column: pl.Series) -> pl.Series:
         column = parse_numbers(column)
     if not column.dtype.is_numeric() and column.dtype not in (pl.Boolean, pl.Null):
         raise DataError(f"The target {column.name!r} is of type {column.dtype}. Give numbers.")
-    numbers = column.cast(pl.Float64).fill_nan(None)
-    if len(infinite := numbers.is_infinite().arg_true()):
+    numbers = column.cast(pl.Float64).to_numpy()
+    if len(infinite := np.flatnonzero(np.isinf(numbers))):
         raise DataError(
             f"The target {column.name!r} is infinite in row {infinite[0]}. "
             "Give finite numbers, and leave unknown values empty."
         )
-    return numbers
+    return pl.Series(column.name, numbers, nan_to_null=True)

@@ -47,6 +47,9 @@ def mean_change(histories: np.ndarray, season: int) -> np.ndarray:
 def observed_mean(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
     """Return the mean of what is not NaN, and without a warning NaN where nothing is."""
     observed = ~np.isnan(values)
+    if values.size and observed.all():
+        totals = values.sum(axis)
+        return totals / (values.size // totals.size)
     with np.errstate(invalid="ignore"):
         totals = np.where(observed, values, 0).sum(axis)
         return totals / observed.sum(axis, dtype=totals.dtype)

@@ -36,12 +36,12 @@ def sorted_by_series(table: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame,
 def without_repeats(table: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Merge, or refuse, the rows of a sorted table that share a series and a time."""
     place = [SERIES, layout.time]
-    same = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in place)
-    repeats = table.filter(same)
-    if repeats.is_empty():
+    series, times = (table[name].to_physical().to_numpy() for name in place)
+    is_repeated = (series[1:] == series[:-1]) & (times[1:] == times[:-1])
+    if not is_repeated.any():
         return table
     if layout.aggregate is None:
-        row = repeats.row(0, named=True)
+        row = table.row(int(is_repeated.argmax()), named=True)
         where = ", ".join(f"{name}={row[name]}" for name in (*layout.by, layout.time))
         cure = 'Give aggregate="sum" or "mean" to merge them, or add to by= what tells them apart.'
         if table.schema[layout.time] == pl.Datetime(time_zone=None):

@@ -74,12 +74,13 @@ class Panel:
 
         ticks = calendar.ticks(times)
         first_rows = np.flatnonzero(np.r_[True, ~continues])
-        steps = steps_from_first(times, ticks - ticks[first_rows][series], calendar)
+        counts = np.diff(first_rows, append=table.height)
+        steps = steps_from_first(times, ticks - ticks[first_rows].repeat(counts), calendar)
         lengths = np.maximum.reduceat(steps, first_rows) + 1
         check_cells(lengths.sum(dtype=float), table.width - len(layout.by) - 2)
         bounds = np.r_[0, lengths.cumsum()]
         sources = np.full(bounds[-1], -1)
-        sources[bounds[series] + steps] = np.arange(table.height)
+        sources[bounds[:-1].repeat(counts) + steps] = np.arange(table.height)
 
         others = table.drop(SERIES, *layout.names)
         packed = cls(
