@@ -69,6 +69,14 @@ def test_a_new_series_is_judged_from_its_second_row():
     assert verdicts["y"].isna().tolist() == [True, False]
 
 
+@pytest.mark.parametrize("year", [2204, 20240])
+def test_a_mistyped_year_is_refused(year):
+    days = pl.date_range(datetime(2024, 1, 1), datetime(2024, 3, 1), eager=True)
+    model = pc.Forecaster("y", "t", model="naive").fit({"t": days, "y": range(len(days))})
+    with pytest.raises(pc.PlancastError, match=f"{year}-03-02: in the future"):
+        model.update(pl.select(t=pl.date(year, 3, 2), y=1))
+
+
 def test_text_times_at_midnight_continue_hours():
     hours = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 1, 3, 23), "1h", eager=True)
     model = pc.Forecaster("y", "t", model="naive", timezone="Asia/Tokyo")

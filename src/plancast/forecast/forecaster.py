@@ -134,7 +134,8 @@ class Forecaster:
             layout, horizon, window, seasons, *columns, model, level, gap, every, settings
         )
         self._fitted: Fitted | None = None
-        self._kept: Panel | None = None  # each series' last rows, for `predict` without arguments
+        # Each series' last rows. Those from a file stay a table until they are needed.
+        self._kept: Panel | pl.DataFrame = pl.DataFrame()
         self._unfinished: list[int] | None = None
         self._library = "polars"
 
@@ -149,12 +150,14 @@ class Forecaster:
     @property
     def fitted(self) -> Fitted:
         """What `fit` learned."""
-        return self._state()[0]
+        if self._fitted is None:
+            raise ModelError("This forecaster is not fitted. Call fit(table) first.")
+        return self._fitted
 
     @property
     def history(self) -> pl.DataFrame:
         """Each series' last rows, which `predict` continues by default."""
-        return self._kept.given if self._kept else pl.DataFrame()
+        return self._kept.given if isinstance(self._kept, Panel) else self._kept
 
     @property
     def decision(self) -> "Decision | None":
@@ -212,16 +215,16 @@ class Forecaster:
             For each new observation, the columns of `backtest` and `<target>_anomaly`: whether it
             lies outside the interval that the rows before it gave.
         """
-        table, (fitted, kept) = to_polars(rows), self._state()
+        table, fitted = to_polars(rows), self.fitted
         updating.refuse_the_rest(self._unfinished, table, fitted.options.layout)
-        self._kept, verdicts = updating.updated(kept, table, fitted)
+        self._kept, verdicts = updating.updated(self._kept_panel(), table, fitted)
         return like(verdicts, rows)
 
     def finetune(self, table: Any) -> Self:
         """Train on briefly, on the kept rows and `table`. All that was chosen or sized stays."""
-        table, (fitted, kept) = to_polars(table), self._state()
+        table, fitted = to_polars(table), self.fitted
         updating.refuse_the_rest(self._unfinished, table, fitted.options.layout)
-        panel, fitted = updating.fine_tuned(kept, table, fitted)
+        panel, fitted = updating.fine_tuned(self._kept_panel(), table, fitted)
         self._keep(fitted, panel, table)
         return self
 
@@ -375,15 +378,14 @@ class Forecaster:
         forecaster = cls.__new__(cls)
         forecaster.options = Options.from_tree(tree["options"])
         forecaster._fitted = Fitted.from_tree(tree["fitted"], forecaster.options, decision)
-        layout, calendar = forecaster.options.layout, forecaster._fitted.calendar
-        forecaster._kept = Panel.from_table(unpacked(tree["history"]), layout, calendar)
+        forecaster._kept = unpacked(tree["history"])
         forecaster._unfinished, forecaster._library = tree["unfinished"], tree["library"]
         return forecaster
 
-    def _state(self) -> tuple[Fitted, Panel]:
-        if self._fitted is None or self._kept is None:
-            raise ModelError("This forecaster is not fitted. Call fit(table) first.")
-        return self._fitted, self._kept
+    def _kept_panel(self) -> Panel:
+        if not isinstance(self._kept, Panel):
+            self._kept = Panel.from_table(self._kept, self.options.layout, self.fitted.calendar)
+        return self._kept
 
     def _keep(self, fitted: Fitted, panel: Panel, table: pl.DataFrame) -> None:
         self._fitted, self._kept = fitted, updating.recent(panel, fitted)
@@ -396,9 +398,11 @@ class Forecaster:
 
     def _next(self, history: Any, future: Any) -> tuple[Panel, np.ndarray, np.ndarray]:
         """Return the panel to continue, its series, and their origins."""
-        fitted, panel = self._state()
-        if history is not None or future is not None:
-            table = panel.given if history is None else to_polars(history)
+        fitted = self.fitted
+        if history is None and future is None:
+            panel = self._kept_panel()
+        else:
+            table = self.history if history is None else to_polars(history)
             panel = panel_to_continue(table, None if future is None else to_polars(future), fitted)
         return panel, np.arange(panel.count), next_origins(panel, fitted)
 

@@ -183,12 +183,14 @@ def _refuse_a_leap(ticks: np.ndarray, kept: Panel, fitted: Fitted) -> None:
     if calendar.unit == "integer":
         return
     ticks = np.sort(np.r_[kept.end_tick - calendar.stride, ticks])
-    for time in calendar.times(ticks[1:][np.diff(ticks) >= _kept_steps(fitted) * calendar.stride]):
-        if date(time.year, time.month, time.day) > date.today():
-            raise DataError(
-                f"An observation is dated {time}: in the future, and long after all the others. "
-                "Correct its time."
-            )
+    if not len(leaps := ticks[1:][np.diff(ticks) >= _kept_steps(fitted) * calendar.stride]):
+        return
+    days = calendar.times(leaps).dt.date()
+    for day in days.filter(days > date.today()).cast(pl.String):
+        raise DataError(
+            f"An observation is dated {day}: in the future, and long after all the others. "
+            "Correct its time."
+        )
 
 
 def _verdicts(panel: Panel, rows: np.ndarray, fitted: Fitted) -> pl.DataFrame:
