@@ -94,6 +94,17 @@ def test_one_decision_covers_the_series_in_sorted_order():
         fitted.plan(sales("ABC"))
 
 
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String, pl.Categorical])
+def test_numbers_keep_their_order_as_text(dtype):
+    shops = pl.col("shop").replace({"A": "10", "B": "1", "C": "2"}).cast(dtype)
+    order, units = pc.Policy((3, 1), "order"), pc.Forecast((3, 1), "units")
+    plan = cp.Problem(cp.Minimize(cp.sum(cp.abs(units - order))), [order <= np.c_[[1, 2, 10]]])
+    fitted = pc.Forecaster("units", "day", "shop", model="ets")
+    plans = fitted.fit(sales("ABC", 40).with_columns(shops), pc.Decision(plan)).plan()
+    assert plans["shop"].cast(str).to_list() == ["1", "2", "10"]
+    assert plans["order"].to_list() == pytest.approx([1, 2, 10])
+
+
 def test_each_group_has_its_own_known_limit():
     stores = [sales("AB", 80).with_columns(store=s, shelf=x) for s, x in [(1, 250.0), (2, 500.0)]]
     order, units = pc.Policy((2, 1), "order", nonneg=True), pc.Forecast((2, 1), "units")

@@ -10,6 +10,7 @@ from plancast.decision import Decision
 from plancast.decision.fields import Field, index_text
 from plancast.errors import DataError, ModelError
 from plancast.forecast.options import Options
+from plancast.forecast.ordering import sorted_keys
 from plancast.forecast.panel import Panel
 
 
@@ -189,7 +190,7 @@ def _keys(panel: Panel, which: slice) -> list[tuple[str, ...]]:
 
 def _members(panel: Panel, depth: int) -> list[list[str]]:
     names = panel.keys.columns[depth:]
-    rows = panel.keys.select(names).unique().sort(names).rows() if names else [()]
+    rows = sorted_keys(panel.keys.select(names)).rows() if names else [()]
     return [list(map(str, row)) for row in rows]
 
 

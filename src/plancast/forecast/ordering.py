@@ -9,6 +9,21 @@ from plancast.forecast.layout import Layout
 SERIES = "\0series"  # a working column, named so as to meet none of the user's
 
 
+def sorted_keys(keys: pl.DataFrame) -> pl.DataFrame:
+    """Return the distinct rows in order. Text that is a number sorts as one, before other text.
+
+    A CSV file's keys are text, yet shop 2 must come before shop 10, as it does in a database.
+    """
+    order: list[pl.Expr] = []
+    for name, dtype in keys.schema.items():
+        if dtype in (pl.String, pl.Categorical):
+            text = pl.col(name).cast(pl.String)
+            number = text.cast(pl.Float64, strict=False).fill_null(np.inf)
+            order.append(pl.when(text.is_not_null()).then(number))
+        order.append(pl.col(name))
+    return keys.unique().sort(order)
+
+
 def numbered_series(table: pl.DataFrame, by: tuple[str, ...]) -> tuple[pl.DataFrame, np.ndarray]:
     """Return the sorted keys, and each row's place among them."""
     if not by:
@@ -17,7 +32,7 @@ def numbered_series(table: pl.DataFrame, by: tuple[str, ...]) -> tuple[pl.DataFr
     changes = [table[name][1:].ne_missing(table[name][:-1]).to_numpy() for name in by]
     firsts = np.flatnonzero(np.r_[True, np.any(changes, axis=0)])
     runs = table[by][firsts]
-    keys = runs.unique().sort(by)
+    keys = sorted_keys(runs)
     runs = runs.join(keys.with_row_index(SERIES), on=by, nulls_equal=True, maintain_order="left")
     return keys, runs[SERIES].to_numpy().repeat(np.diff(firsts, append=table.height))
 
