@@ -47,6 +47,16 @@ def test_calendars_agree_with_pandas(frequency, zone, shown):
     assert result.times(rows, 0 * rows).to_list() == list(times)
 
 
+@pytest.mark.parametrize(
+    ("zone", "start"), [("America/Santiago", "2024-09-01"), ("Europe/Paris", "2024-03-24 02:30")]
+)
+def test_a_day_whose_time_the_clock_skips_is_an_hour_late(zone, start):
+    days = pd.date_range(start, periods=14).tz_localize(zone, nonexistent=timedelta(hours=1))
+    result = panel(pd.DataFrame({"t": days, "y": range(14)}))
+    assert str(result.calendar) == "1 day"
+    assert result.to_table().rows() == list(zip(days, range(14), strict=True))
+
+
 def test_transactions_are_summed_by_day():
     times = [
         datetime(2024, 1, day, hour) for day, hour in [(1, 9), (1, 17), (3, 8), (4, 1), (4, 2)]

@@ -28,7 +28,7 @@ class Calendar:
     resolution
         "date", or the time unit of a datetime column.
     time_of_day
-        Microseconds after local midnight, for working days and months.
+        Microseconds after local midnight, for days on the clock, working days and months.
     weekmask
         Which days are working days, Monday first.
     day, roll
@@ -65,7 +65,7 @@ class Calendar:
             return times.dt.epoch("us").to_numpy()
         clock = local_clock(times)
         if self.unit == "clock":
-            return clock
+            return self._as_meant(clock) if self.zone else clock
         days = (clock // DAY).astype("M8[D]")
         if self.unit == "month":
             return days.astype("M8[M]").astype(np.int64)
@@ -101,6 +101,13 @@ class Calendar:
         if self.unit in ("workday", "month"):
             return local_clock(self.times(self.ticks(times))) != local_clock(times)
         return np.zeros(len(times), bool)
+
+    def _as_meant(self, clock: np.ndarray) -> np.ndarray:
+        """Undo the move that `times` gives a skipped time: in Chile, one day starts at 01:00."""
+        late = np.flatnonzero((clock - HOUR) % DAY == self.time_of_day)
+        clock = clock.copy()
+        clock[late[self.clock(clock[late] - HOUR) == clock[late]]] -= HOUR
+        return clock
 
     @property
     def _first_workday(self) -> np.datetime64:
@@ -174,7 +181,9 @@ def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:
         )
     if calendar.unit == "instant" and calendar.zone:
         # Days, and shifts of several hours, follow the local clock when it changes.
-        local, local_moves = _with_stride(replace(calendar, unit="clock"), times, continues)
+        hours, counts = np.unique(local_clock(distinct) % DAY, return_counts=True)
+        local = replace(calendar, unit="clock", time_of_day=int(hours[counts.argmax()]))
+        local, local_moves = _with_stride(local, times, continues)
         if local_moves.all() and (local.stride > calendar.stride or local.stride % DAY == 0):
             calendar, moves = local, local_moves
     sizes, counts = np.unique(moves, return_counts=True)
