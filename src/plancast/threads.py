@@ -5,6 +5,7 @@ from contextvars import ContextVar
 
 from plancast.errors import ModelError
 
+MOST_THREADS = 1024
 # Set where other processes have a claim on the machine's cores, as on a Dask worker.
 CORES: ContextVar[int | None] = ContextVar("cores", default=None)
 
@@ -15,7 +16,7 @@ def thread_count(requested: int | None = None) -> int:
     if not setting:
         affinity = getattr(os, "sched_getaffinity", None)
         return CORES.get() or (len(affinity(0)) if affinity else os.cpu_count()) or 1
-    if not setting.isdecimal() or int(setting) < 1:
+    if not setting.isdecimal() or not 1 <= int(setting) <= MOST_THREADS:
         source = "PLANCAST_THREADS" if requested is None else "threads"
-        raise ModelError(f"{source} is {setting!r}. Give a whole number of 1 or more.")
+        raise ModelError(f"{source} is {setting!r}. Give a whole number from 1 to {MOST_THREADS}.")
     return int(setting)

@@ -118,7 +118,7 @@ def test_bad_declarations_and_options():
     assert "if_perfect" in message(Forecast, 2, if_perfect=[1, 2, 3])
     assert "auto, highs" in message(Decision, problem, solver="cplex")
     assert "number of bytes" in message(Decision, problem, memory="1GB")
-    assert "1 or more" in message(decision.plan, [1], threads=0)
+    assert "from 1 to" in message(decision.plan, [1], threads=0)
     assert "normalized" in message(decision.regret, [1], [1], "median")
     assert '"worst"' in message(decision.regret, [1], [1], ties="best")
     assert "zero for every sample" in message(decision.regret, [1], [2], "normalized")

@@ -34,6 +34,16 @@ def test_a_model_plans_in_another_process_without_its_script(sales, tmp_path):
     assert (summary, needed_cvxpy) == (str(model.summary), False)
 
 
+@pytest.mark.parametrize("feature", [np.arange(30.0), np.ones(30)], ids=["varied", "constant"])
+@pytest.mark.parametrize("items", [1, 3])
+def test_boosted_models_reopen(items, feature, tmp_path):
+    model = pc.Model(pc.problems.newsvendor(4, 1, shape=items), pc.Predictor("boosting"))
+    model.fit(feature, np.arange(30.0 * items).reshape(30, items), "least-squares")
+    model.save(tmp_path / "model")
+    loaded = pc.load(tmp_path / "model")
+    assert loaded.predict(feature)["demand"] == pytest.approx(model.predict(feature)["demand"])
+
+
 def test_own_modules_are_asked_for(newsvendor, sales, tmp_path):
     X, demand = sales(30, features=2)
     model = pc.Model(newsvendor, pc.Predictor(own_network(), outputs="demand"))

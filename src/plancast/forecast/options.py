@@ -9,6 +9,7 @@ from plancast.forecast.catalogue import method_named
 from plancast.forecast.layout import Layout
 from plancast.forecast.limits import MAX_HORIZON, MAX_WINDOW, check_count
 from plancast.forecast.method import Settings
+from plancast.threads import MOST_THREADS
 
 CUTOFF, STEPS_AHEAD = "cutoff", "steps_ahead"
 MAX_DEVICES = 64
@@ -40,7 +41,7 @@ class Options:
             ("window", self.window, MAX_WINDOW),
             ("every", self.every, None),
             ("steps", self.settings.steps, None),
-            ("threads", self.settings.threads, None),
+            ("threads", self.settings.threads, MOST_THREADS),
         ):
             if value is not None:
                 check_count(name, value, 1, most)

@@ -25,7 +25,8 @@ _TREE = re.compile(
 )
 _TAIL = re.compile(
     r"end of trees\n\nfeature_importances:\n(Column_\d+=\d+\n)*"
-    r"\nparameters:\n(\[\w+: [-+\w., ]*\]\n)*\n+end of parameters\n\npandas_categorical:null\n",
+    r"(\nparameters:\n(\[\w+: [-+\w., ]*\]\n)*\n+end of parameters\n)?"  # none without trees
+    r"\npandas_categorical:null\n",
     re.ASCII,
 )
 

@@ -11,8 +11,7 @@ import numpy as np
 from plancast.loading.boosters import checked_booster
 from plancast.loading.demands import demand, is_count, is_index
 from plancast.storage import Tree
-
-MOST_THREADS = 4096
+from plancast.threads import MOST_THREADS
 
 
 def check_model(tree: Tree) -> None:
