@@ -33,6 +33,14 @@ def test_a_radius_of_zero_leaves_the_centre(name, unit):
     np.testing.assert_allclose(centres.grad, 1, atol=1e-5)
 
 
+def test_a_tiny_sum_of_squares_is_not_lost_beside_its_cones_constant():
+    x, centre = pc.Policy(1, "x"), pc.Forecast(1, "centre")
+    limits = cp.sum_squares(x - centre) <= 0, x >= centre - 3e-6, x <= centre + 1e-6
+    centres = 1e-6 * np.random.default_rng(0).normal(size=(20, 1))
+    plans = minimising(pc.Known(1, "price") @ x, *limits).plan(centres, known=0 * centres)
+    np.testing.assert_allclose(plans["x"], centres, atol=1e-12)
+
+
 def test_a_radius_of_zero_that_is_out_of_reach_is_infeasible():
     x, centre = pc.Policy(2, "x"), pc.Forecast(2, "centre")
     decision = minimising(x[0], cp.sum_squares(x - centre) <= 0, cp.sum(x) >= 3.001)

@@ -6,14 +6,15 @@ import numpy as np
 
 from plancast.solve.interior.path import optimise
 from plancast.solve.interior.polish import adjoint
-from plancast.solve.interior.system import Layout, Sample, slopes
-from plancast.solve.jit import allocating_kernel, subroutine
+from plancast.solve.interior.system import Layout, Sample, slopes, variables
+from plancast.solve.jit import allocating, allocating_kernel, subroutine
 from plancast.solve.maps import Map, Maps, evaluate, evaluate_bounds
 from plancast.solve.vectors import copy, dot, largest
 
 # Less than this share of the variables' size is round-off. Left in a plan of zeros, it would be
 # all that the assessment sees, and could break a bound of zero there.
 TRACE = 1e-17
+SMALL, SWAMPED = 1e-2, 1e-8  # a variable and a sum of squares, beside the constant in its cone
 
 
 class Task(NamedTuple):
@@ -45,7 +46,8 @@ def solve_batch(task: Task, batch: Batch, columns: np.ndarray) -> None:
     for index, parameters in enumerate(batch.parameters):
         is_possible = _load(task, parameters)
         size = _least_size(sample)
-        batch.is_certified[index] = is_possible and optimise(layout, sample, size, x, y, side)
+        is_solved = is_possible and optimise(layout, sample, size, x, y, side)
+        batch.is_certified[index] = is_solved and not _is_swamped(sample, x)
         evaluate(maps.offset, parameters, offset)
         batch.objective[index] = offset[0] + (dot(slopes(sample, x), x) + dot(sample.cost, x)) / 2
         for k, j in enumerate(columns):
@@ -79,6 +81,17 @@ def _load(task: Task, parameters: np.ndarray) -> bool:
     evaluate(maps.entries, parameters, sample.matrix.entry)
     evaluate(task.quadratic, parameters, sample.quadratic.entry)
     return evaluate_bounds(maps.lower, maps.upper, parameters, sample.lower, sample.upper)
+
+
+@allocating
+def _is_swamped(sample: Sample, x: np.ndarray) -> bool:
+    """Whether all x is small, and a sum of squares t is lost in its cone's 1 + t and 1 - t."""
+    for a, b in sample.cones:
+        one = abs(sample.lower[a])
+        is_square = b - a > 2 and one == abs(sample.lower[a + 1])
+        if is_square and largest(x) < SMALL * one and variables(sample, x)[a] < SWAMPED * one:
+            return True
+    return False
 
 
 @subroutine
