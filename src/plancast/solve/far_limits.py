@@ -6,7 +6,8 @@ else. So a problem is solved without them first: an optimum that keeps to them i
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from plancast.solve.solver import Solution, Solver, Status
 
 GAP = 1e3  # a far limit is at least this many times every other
 MOST_SOLVERS = 32  # kept for sets of far limits that are data
+
+Make = Callable[[Program, int], Solver]  # from a program and the bytes that it may keep
 
 
 def without_far_bounds(
@@ -55,6 +58,14 @@ def _are_far(outward: np.ndarray, is_candidate: np.ndarray | bool = True) -> np.
     return is_large & (outward >= GAP * others)
 
 
+def _solver_without(whole: Solver, make: Make, memory: int, is_far: Any) -> Solver:
+    """Its solves count as those of `whole`. `is_far` is a mask over the limits, or its bytes."""
+    limits = whole.program.limits.select(~np.frombuffer(is_far, dtype=bool))
+    solver = make(replace(whole.program, limits=limits), memory)
+    solver.statistics = whole.statistics
+    return solver
+
+
 class RelaxingSolver(Solver):
     """Solves a linear program without its far limits, and with them only where they matter.
 
@@ -62,14 +73,14 @@ class RelaxingSolver(Solver):
     and each set needs its own solver, so they are left out only where they spoil the answer.
     """
 
-    def __init__(self, whole: Solver, make: Callable[[Program, int], Solver], memory: int) -> None:
+    def __init__(self, whole: Solver, make: Make, memory: int) -> None:
         super().__init__(program := whole.program)
-        self._whole, self._make, self.statistics = whole, make, whole.statistics
-        self._without = lru_cache(MOST_SOLVERS)(lambda far: self._new(np.frombuffer(far, bool), 0))
+        self._whole, self.statistics = whole, whole.statistics
+        self._without = lru_cache(MOST_SOLVERS)(partial(_solver_without, whole, make, 0))
         limits, self._units = program.limits, variable_units(program)
         self._gain = abs(limits.values[moves(limits.values)]).sum(axis=1).max(initial=0)
         self._is_far = is_far = far_limits(program)
-        self._relaxed = self._new(is_far, memory) if is_far.any() else None
+        self._relaxed = _solver_without(whole, make, memory, is_far) if is_far.any() else None
 
         # Compare limits in the variables' own units.
         units, terms = self._units[limits.variable], limits.values.tocoo()
@@ -80,12 +91,6 @@ class RelaxingSolver(Solver):
 
     def kept(self) -> list[tuple[object, list[str]]]:
         return (self._relaxed.kept() if self._relaxed else []) + self._whole.kept()
-
-    def _new(self, is_far: np.ndarray, memory: int) -> Solver:
-        program = self.program
-        solver = self._make(replace(program, limits=program.limits.select(~is_far)), memory)
-        solver.statistics = self.statistics
-        return solver
 
     def _fill(
         self, solution: Solution, keys: np.ndarray | None, columns: np.ndarray, threads: int
