@@ -49,7 +49,7 @@ def choose(method: str | Method, task: Task) -> Method:
             '"spo+" or "perturbation".'
         )
     if isinstance(options, Search):
-        search.require_searchable(task)
+        search.require_searchable(task, options)
     if isinstance(options, Bilevel | ExactSPOPlus):
         require_exact(task, options, name_of(options))
     return options

@@ -20,7 +20,9 @@ from plancast.training import checkpoints, progress_bar
 from plancast.training.devices import random_state
 
 MOST_WEIGHTS = 2000  # a simplex holds the square of this many numbers
+MOST_FOR_SHGO = 10  # it lists all the corners of the box before it tries one
 FIRST_STEP = 0.5  # in standard deviations of the error
+WORST = 1e30  # the score that an algorithm sees in place of infinity
 
 LOCAL = ("nelder-mead", "powell", "cobyla", "cobyqa")
 GLOBAL = ("differential-evolution", "dual-annealing", "direct", "shgo", "basinhopping")
@@ -30,12 +32,13 @@ def is_algorithm(name: str) -> bool:
     return name.lower().replace("_", "-") in LOCAL + GLOBAL or name.upper()[:3] in ("LN_", "GN_")
 
 
-def require_searchable(task: Task) -> None:
+def require_searchable(task: Task, options: Search) -> None:
     if any(each.network == "boosting" for each in task.wiring.predictors):
         raise ModelError('Boosted trees cannot be trained by a search. Use method="auto".')
-    if (weights := task.count_weights()) > MOST_WEIGHTS:
+    most = MOST_FOR_SHGO if options.algorithm.lower() == "shgo" else MOST_WEIGHTS
+    if (weights := task.count_weights()) > most:
         raise ModelError(
-            f"A search without derivatives takes {MOST_WEIGHTS} weights at most, and this model "
+            f"A search by {options.algorithm} takes {most} weights at most, and this model "
             f'has {weights}. Use method="auto".'
         )
 
@@ -110,7 +113,7 @@ def _search(
             if judged < run.score:
                 best, run.score = latest, judged
         advance(f"best {run.score:.6g}")
-        return min(score, 1e30)
+        return min(score, WORST)
 
     try:
         with progress_bar(aim.label, allowed) as advance:
@@ -170,11 +173,30 @@ def _minimise_with_nlopt(objective: Callable, size: int, options: Search, seed: 
         )
     nlopt.srand(seed)
     optimiser = nlopt.opt(getattr(nlopt, name), size)
-    optimiser.set_min_objective(lambda point, _: objective(point))
+    raised: list[BaseException] = []
+
+    def guarded(point: np.ndarray, _: np.ndarray) -> float:
+        """Some algorithms go on calling after an exception, so it waits until they return."""
+        if not raised:
+            try:
+                return objective(point)
+            except BaseException as error:
+                raised.append(error)
+                optimiser.force_stop()
+        return WORST
+
+    optimiser.set_min_objective(guarded)
     if name.startswith("GN_"):
         optimiser.set_lower_bounds(-options.radius)
         optimiser.set_upper_bounds(options.radius)
     optimiser.set_initial_step(FIRST_STEP)
     optimiser.set_xtol_abs(options.tolerance)
-    with suppress(nlopt.RoundoffLimited):
-        optimiser.optimize(np.zeros(size))
+    try:
+        with suppress(nlopt.RoundoffLimited, nlopt.ForcedStop):
+            optimiser.optimize(np.zeros(size))
+    except nlopt.invalid_argument as error:
+        raise ModelError(
+            f'{name} cannot search {size} weight{"s" * (size != 1)}. Use "nelder-mead".'
+        ) from error
+    if raised:
+        raise raised[0]
