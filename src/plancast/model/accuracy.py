@@ -114,10 +114,10 @@ def _fit_nonlinear(task: Task, split: Split) -> bool:
         is_linear = predictor.is_dense and len(predictor.layers) == 1
         kind = boosted if predictor.network == "boosting" else chosen
         kind[unit.outputs] = task.observed[unit.outputs] & (not is_linear)
-    if boosted.any():
-        aim = _squared_error(task, boosted, _spread(task))
-        if boost(task, aim, split, math.inf, is_first=True).was_cut_short:
-            return False
+    # Trees with no actuals get their first stage too, which gives zeros.
+    aim = _squared_error(task, boosted, _spread(task))
+    if boost(task, aim, split, math.inf, is_first=True).was_cut_short:
+        return False
     for _ in range(_ROUNDS if chosen.any() else 0):
         aim = _squared_error(task, chosen, task.errors(split.training))
         start = aim.score(task.forecasts(split.judging), split.judging)
@@ -134,9 +134,10 @@ def _spread(task: Task) -> np.ndarray:
 
 def _squared_error(task: Task, chosen: np.ndarray, unit: np.ndarray) -> Aim:
     targets, weights = torch.from_numpy(task.targets), torch.from_numpy(chosen / unit)
+    count = max(chosen.sum(), 1)
 
     def loss(forecasts: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
-        return ((forecasts - targets[rows]) * weights).square().sum(dim=1).mean() / chosen.sum()
+        return ((forecasts - targets[rows]) * weights).square().sum(dim=1).mean() / count
 
     def score(forecasts: np.ndarray, rows: np.ndarray) -> float:
         return float(loss(torch.from_numpy(forecasts), rows))

@@ -83,14 +83,29 @@ def read_inputs(
     table = named_columns(X, "X")
     schema, columns = read_features(X if table is None else table, wiring, fitted)
     features, count = np.ascontiguousarray(np.hstack(columns)), len(columns[0])
+    keys = keys_of(table, key, "X") if key and table is not None else None
     argument = "X" if known is None and table is not None else "known"
-    source = table if argument == "X" else values.by_name(known, needed, "known")
+    source = table if argument == "X" else _known_columns(known, needed, key, keys)
     at_hand = {f.name: _field_values(source or {}, f, argument) for f in needed}
     values.require_in_domain(at_hand, needed, argument)
     at_hand = {n: np.repeat(v, count, axis=0) if len(v) == 1 else v for n, v in at_hand.items()}
     _require_rows(at_hand, count, argument)
-    keys = keys_of(table, key, "X") if key and table is not None else None
     return Examples(schema, features, at_hand, key, keys)
+
+
+def _known_columns(
+    known: Any, needed: list[Field], key: list[str], keys: list[tuple] | None
+) -> Mapping[Any, Any]:
+    """The argument `known` by name. Its rows go by order, so a key in it must be X's."""
+    table = None if known is None else named_columns(known, "known")
+    if table is None:
+        return values.by_name(known, needed, "known")
+    if keys and all(name in table for name in key) and keys_of(table, key, "known") != keys:
+        raise DataError(
+            f"known has other values of {listing(key)} than X, or another order, and its rows "
+            "go by order. Join its columns to X, and leave known= out."
+        )
+    return table
 
 
 def read_actuals(Y: Any, examples: Examples, decision: Decision, wiring: Wiring) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from plancast import cluster
 from plancast.decision import Decision
@@ -25,6 +26,7 @@ from plancast.training import checkpoints, seeded
 HELD_OUT = 0.2  # to choose a penalty, however few the rows
 
 
+@torch.inference_mode(False)  # which turns gradients on, even under the caller's no_grad
 def fit_examples(
     decision: Decision,
     wiring: Wiring,

@@ -75,6 +75,8 @@ class Model:
         # With copies, fitting another model on the same predictors leaves this one as it is.
         self._given, copies = list(predictors), [copy.copy(each) for each in predictors]
         self._takes_all_inputs = copies[0].inputs is None and not copies[0].outputs
+        if self._takes_all_inputs and copies[0].columns:  # its weights are for those, in that order
+            copies[0].inputs, self._schema = list(copies[0].columns), copies[0].columns
         if len(copies) == 1:
             copies[0].outputs = copies[0].outputs or list(decision.fields("forecast"))
         elif not all(each.outputs for each in copies):
@@ -129,11 +131,8 @@ class Model:
         summary = fit_examples(
             self.decision, wiring, examples, method, seed, threads, executor, checkpoint
         )
-        self._wiring, self._schema, self.summary = wiring, examples.schema, summary
-        for given, own in zip(self._given, wiring.predictors, strict=True):
-            given.resolved = own.resolved
-            if isinstance(own.network, str):
-                given.layers, given.trees = own.layers, own.trees
+        self._wiring, self.summary = wiring, summary
+        self._adopt(examples.schema)
         return self
 
     def predict(self, X: Any) -> dict[str, np.ndarray]:
@@ -186,9 +185,18 @@ class Model:
         model = cls(decision or saved, predictors, tree["sample_key"])
         model._takes_all_inputs = tree["takes_all_inputs"]
         if tree["schema"] is not None:
-            model._schema = {name: tuple(shape) for name, shape in tree["schema"]}
+            model._adopt({name: tuple(shape) for name, shape in tree["schema"]})
         model.summary = tree["summary"] and Summary.from_tree(tree["summary"])
         return model
+
+    def _adopt(self, schema: Schema) -> None:
+        """Record what was fitted, here and in the predictors that the user holds."""
+        self._schema = schema
+        for given, own in zip(self._given, self.predictors, strict=True):
+            own.columns = {name: schema[name] for name in own.inputs or () if name in schema}
+            given.resolved, given.columns = own.resolved, own.columns
+            if isinstance(own.network, str):
+                given.layers, given.trees = own.layers, own.trees
 
     def _wiring_for(self, X: Any) -> Wiring:
         """The default predictor reads every column but the key and what is to be predicted."""
@@ -240,12 +248,14 @@ def _require_weights(units: list[Unit]) -> None:
         predictor = unit.predictor
         if not isinstance(predictor.network, str):
             continue
-        if not (predictor.layers or predictor.trees):
+        if predictor.sizes is None:
             if predictor.network != "constant":
                 raise ModelError(f"{predictor} is not fitted. Call fit(X, Y) first.")
             unit.clear()
-        if predictor.layers and predictor.layers[0].weight.shape[1] != unit.inputs.shape[1]:
-            raise ModelError(f"{predictor} was fitted to other inputs. Call fit(X, Y) again.")
+        if predictor.sizes != (unit.inputs.shape[1], unit.outputs.shape[1]):
+            raise ModelError(
+                f"{predictor} was fitted to other inputs or outputs. Call fit(X, Y) again."
+            )
 
 
 def _shapes(decision: Decision) -> dict[str, tuple[int, ...]]:

@@ -87,6 +87,9 @@ def modules_from_tree(saved: list[Tree], networks: Any) -> list[torch.nn.Module]
         else:
             module = next(supply)
         try:
+            for name, tensor in module.state_dict(keep_vars=True).items():
+                if name in state and state[name].dtype == torch.float64:  # or it would be rounded
+                    tensor.data = tensor.data.double()
             module.load_state_dict(state)
         except (RuntimeError, AttributeError) as error:
             raise ModelError(

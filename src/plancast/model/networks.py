@@ -119,9 +119,7 @@ class Trees(torch.nn.Module):
 
     def store(self) -> None:
         if self.shift.requires_grad:
-            *earlier, last = self.unit.predictor.trees
-            level = last.level + self.shift.numpy(force=True)
-            self.unit.predictor.trees = [*earlier, last._replace(level=level)]
+            self.unit.shift(self.shift.numpy(force=True))
 
 
 class ForecastNetwork(torch.nn.Module):

@@ -1,5 +1,6 @@
 """The ways to fit a model, with their settings."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -26,6 +27,17 @@ def _check_optimizer(name: str, value: Any) -> None:
         )
 
 
+def _check_loss(name: str, value: Any) -> None:
+    try:
+        if not isinstance(value, str):
+            inspect.signature(value.forward).bind("predicted", "actual", known={})
+    except (AttributeError, TypeError) as error:
+        raise ModelError(
+            f"{name} is {value!r}. Give the name of one of plancast.losses, or a torch module "
+            "that takes (predicted, actual, known=), each as {name: values}."
+        ) from error
+
+
 def _check_penalties(name: str, value: Any) -> None:
     if not (isinstance(value, tuple | list) and value):
         raise ModelError(f"{name} is {value!r}. Give one or more numbers, such as (0, 0.01).")
@@ -40,6 +52,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     **dict.fromkeys(("tolerance", "gap"), amount),
     "holdout": partial(amount, below=1),
     "l1": lambda name, value: value == "auto" or amount(f'{name}, unless "auto",', value),
+    "loss": _check_loss,
     "optimizer": _check_optimizer,
     "penalties": _check_penalties,
 }

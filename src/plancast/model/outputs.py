@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,14 @@ class Output:
 
 def resolve(stated: Any, forecasts: Mapping[str, Field]) -> Output:
     """Read `load`, `load[3]`, their names as text, or a pair of one with its columns."""
-    if isinstance(stated, Output):
-        return stated
+    if isinstance(stated, Output):  # from a file, and perhaps of another decision
+        field = forecasts.get(stated.field.name)
+        if field is None or field.shape != stated.field.shape:
+            raise ModelError(
+                f'The output "{stated}" is of a forecast of shape {stated.field.shape}, which this '
+                "decision lacks. Make a new Predictor for its forecasts."
+            )
+        return replace(stated, field=field)
     target, columns = stated if isinstance(stated, tuple) and len(stated) == 2 else (stated, [])
     columns = [columns] if isinstance(columns, str) else columns
     if not isinstance(columns, list):

@@ -79,6 +79,7 @@ class Predictor:
         )
         self.start = None if start is None else np.ravel(np.asarray(start, dtype=float))
         self.resolved: list[Output] = []  # the outputs, once a decision has given them meaning
+        self.columns: dict[str, tuple[int, ...]] = {}  # the named ones fitted, with their shapes
         self.trees: list[Any] = []
         self._linear: Any = network if is_module and type(network) is nn.Linear else None
         self._layers: list[Layer] = []
@@ -107,14 +108,26 @@ class Predictor:
         else:
             _assign(self._linear, layers[0])
 
+    @property
+    def sizes(self) -> tuple[int, int] | None:
+        """How many inputs and outputs its layers or trees have. None before fitting."""
+        if self.trees:
+            return self.trees[0].booster.num_feature(), len(self.trees[0].level)
+        layers = self.layers
+        return (layers[0].weight.shape[1], len(layers[-1].weight)) if layers else None
+
     def to_torch(self) -> "torch.nn.Module":
         """A float64 copy of the fitted network, from raw inputs to outputs before projection."""
         import torch
 
         if isinstance(self.network, torch.nn.Module):
             return copy.deepcopy(self.network).double()
-        if self.network not in ("linear", "mlp") or not self.layers:
-            raise ModelError('Only a fitted "linear" or "mlp" predictor has a network. Fit one.')
+        if self.network not in ("linear", "mlp"):
+            raise ModelError(
+                f'{self} has no network. Call Model.predict, or fit a "linear" or "mlp" predictor.'
+            )
+        if not self.layers:
+            raise ModelError(f"{self} is not fitted. Call a model's fit(X, Y) first.")
         modules: list[torch.nn.Module] = []
         for layer in self.layers:
             outputs, inputs = layer.weight.shape

@@ -21,8 +21,10 @@ def settle_levels(task: Task, rows: np.ndarray, errors: np.ndarray) -> np.ndarra
         np.linalg.norm(errors[task.observed]) or np.linalg.norm(np.hstack([0, *spreads])) or 1
     )
     movable = np.zeros(task.wiring.size, dtype=bool)
-    for bank in task.network().banks:
-        movable[bank.outputs] = bank.has_bias & ~task.observed[bank.outputs].any(1, keepdims=True)
+    for unit in task.units:
+        predictor = unit.predictor
+        if predictor.trees or (predictor.is_dense and predictor.layers[-1].bias is not None):
+            movable[unit.outputs] = ~task.observed[unit.outputs].any(axis=0)
     forecasts = task.forecasts(rows)
 
     for field in task.wiring.fields:
@@ -40,9 +42,7 @@ def settle_levels(task: Task, rows: np.ndarray, errors: np.ndarray) -> np.ndarra
 
     for unit in task.units:
         if shifts[unit.outputs].any():
-            *earlier, last = unit.predictor.layers
-            bias = last.bias + shifts[unit.outputs].mean(axis=0)
-            unit.predictor.layers = [*earlier, last._replace(bias=bias)]
+            unit.shift(shifts[unit.outputs].mean(axis=0))
     return units
 
 

@@ -48,6 +48,16 @@ class Unit:
                 for before, after in self._layer_sizes()
             ]
 
+    def shift(self, amounts: np.ndarray) -> None:
+        """Add to the outputs of boosted trees, or of dense layers that end in a bias."""
+        predictor = self.predictor
+        if predictor.trees:
+            *earlier, stage = predictor.trees
+            predictor.trees = [*earlier, stage._replace(level=stage.level + amounts)]
+        else:
+            *earlier, last = predictor.layers
+            predictor.layers = [*earlier, last._replace(bias=last.bias + amounts)]
+
     def rows(self, features: np.ndarray) -> np.ndarray:
         """The inputs of each sample and use, from samples × features."""
         return features[:, self.inputs].reshape(-1, self.inputs.shape[1])
@@ -156,6 +166,8 @@ def _inputs(
 
 def _unit(predictor: Predictor, inputs: np.ndarray, outputs: np.ndarray, shape: tuple) -> Unit:
     uses = len(outputs) if predictor.shared else 1
+    if predictor.network == "boosting" and not len(inputs):
+        raise ModelError(f'{predictor} has no inputs to split on. Give it some, or use "constant".')
     if len(inputs) % uses:
         raise ModelError(
             f"{predictor} is shared, but its {len(inputs)} inputs cannot be dealt equally among "
