@@ -33,6 +33,16 @@ def test_future_equals_python_however_the_filter_is_written(session):
     assert session.execute(f"{JOIN} WHERE t.shop = 'nobody'").is_empty()
 
 
+def test_a_lone_series_with_further_columns(session):
+    session.execute("""
+        CREATE TABLE lone AS SELECT * FROM sales WHERE shop = 'A';
+        CREATE MODEL m FROM (SELECT * FROM lone) PREDICT units ORDER BY day
+          WINDOW 14 HORIZON 7 USING model = 'ets'
+    """)
+    found = session.execute("SELECT m.* FROM lone JOIN m WHERE day > LATEST AND region = 'north'")
+    assert_same(found, in_python(sales().filter(shop="A"), by=None).predict())
+
+
 def test_past_forecasts_use_earlier_rows_alone_and_flag_anomalies(session):
     session.execute(create(using="model = 'ets', level = 0.99"))
     later = sales(70, 80).with_columns(pl.col("units") + 60 * (pl.col("day") == day(79)))

@@ -47,11 +47,9 @@ class Places:
         self._observed = self._tidy.filter(has_target(layout))
         taken = (*layout.names, *options.known, _STORED)
         self._further = [c.name for c in self._tidy if c.name not in taken and c.dtype != pl.Null]
-        self.fixed = [
-            name
-            for name in self._further
-            if self._observed.select(_is_constant(name).over(layout.by or None).all()).item()
-        ]
+        groups = self._observed.group_by(layout.by or pl.lit(0).alias(_STORED))
+        constant = groups.agg(map(_is_constant, self._further))
+        self.fixed = [name for name in self._further if constant[name].all()]
 
         self._next = unchecked_origins(panel, fitted)
         series = np.arange(panel.count).repeat(options.horizon)
