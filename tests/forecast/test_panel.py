@@ -57,6 +57,24 @@ def test_a_day_whose_time_the_clock_skips_is_an_hour_late(zone, start):
     assert result.to_table().rows() == list(zip(days, range(14), strict=True))
 
 
+@pytest.mark.parametrize("hours", [2, 6, 24])
+@pytest.mark.parametrize("zone", ["Europe/Paris", "America/Havana"])  # which repeats midnight
+def test_sums_over_several_hours_follow_the_clock_and_lose_nothing(zone, hours):
+    times = pd.Series(pd.date_range("2023-03-01", "2023-12-01", freq="h", tz=zone)[:-1])
+    table = pd.DataFrame({"t": times, "y": 1.0})
+    result = panel(table, frequency=f"{hours}h", aggregate="sum")
+    expected = table.groupby([times.dt.date, times.dt.hour // hours]).agg({"t": "min", "y": "sum"})
+    assert result.to_table().rows() == list(expected.itertuples(index=False))
+
+
+@pytest.mark.parametrize(("clock", "start"), [("Europe/Paris", "06:00"), ("UTC", "00:00")])
+def test_shifts_keep_to_their_clock_though_the_table_saw_no_change(clock, start):
+    times = pd.date_range(f"2024-03-01 {start}", periods=120, freq="8h").tz_localize(clock)
+    times = times.tz_convert("Europe/Paris")
+    result, rows = panel(pd.DataFrame({"t": times[:60], "y": 1.0})), np.arange(120)
+    assert result.times(rows, 0 * rows).to_list() == list(times)
+
+
 def test_transactions_are_summed_by_day():
     times = [
         datetime(2024, 1, day, hour) for day, hour in [(1, 9), (1, 17), (3, 8), (4, 1), (4, 2)]

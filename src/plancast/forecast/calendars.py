@@ -1,13 +1,16 @@
 """Calendars: times as whole numbers of ticks, and back."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from plancast.errors import DataError
+from plancast.tables.times import parse_times
 
 SECOND = 1_000_000
 HOUR = 3_600 * SECOND
@@ -83,18 +86,22 @@ class Calendar:
         if self.zone and self.unit == "instant":
             times = times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
         elif self.zone:
-            # A time that the clock skips becomes the hour after it.
-            times, later = (
-                clock.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
-                for clock in (times, times.dt.offset_by("1h"))
-            )
-            times = times.fill_null(later)
+            times = _in_zone(times, self.zone)
         return times.dt.cast_time_unit(self.resolution)
 
     def clock(self, ticks: np.ndarray) -> np.ndarray:
         """Return what the local clock reads at each tick, in microseconds since 1970."""
         is_the_clock = self.unit in ("instant", "clock") and not self.zone
         return ticks if is_the_clock else local_clock(self.times(ticks))
+
+    def conformed(self, times: pl.Series) -> pl.Series:
+        """Read text in the calendar's zone, and dates as its midnights if it has times of day."""
+        if times.dtype == pl.String:
+            times = parse_times(times, timezone=self.zone)
+        if times.dtype != pl.Date or self.unit == "integer" or self.resolution == "date":
+            return times
+        times = times.cast(pl.Datetime(self.resolution))
+        return _in_zone(times, self.zone) if self.zone else times
 
     def misfits(self, times: pl.Series) -> np.ndarray:
         """Mark the times that fall between ticks."""
@@ -104,7 +111,8 @@ class Calendar:
 
     def _as_meant(self, clock: np.ndarray) -> np.ndarray:
         """Undo the move that `times` gives a skipped time: in Chile, one day starts at 01:00."""
-        late = np.flatnonzero((clock - HOUR) % DAY == self.time_of_day)
+        cycle = shared if (shared := math.gcd(self.stride, DAY)) > HOUR else DAY
+        late = np.flatnonzero((clock - HOUR - self.time_of_day) % cycle == 0)
         clock = clock.copy()
         clock[late[self.clock(clock[late] - HOUR) == clock[late]]] -= HOUR
         return clock
@@ -128,16 +136,42 @@ def local_clock(times: pl.Series) -> np.ndarray:
     return times.dt.epoch("us").to_numpy()
 
 
+def rounded_down(times: pl.Series, step: str) -> pl.Series:
+    """Return the start of each time's period, which has one name even where the clock changes."""
+    zone = getattr(times.dtype, "time_zone", None)
+    if not zone or _divides_an_hour(step):
+        return times.dt.truncate(step)
+    return _in_zone(times.dt.replace_time_zone(None).dt.truncate(step), zone)
+
+
+def _divides_an_hour(step: str) -> bool:
+    """Such steps count elapsed time. Others follow the local clock."""
+    length = pl.Series([datetime(1970, 1, 1)]).dt.offset_by(step).dt.epoch("us").item()
+    return length > 0 and HOUR % length == 0
+
+
+def _in_zone(clock: pl.Series, zone: str) -> pl.Series:
+    """A time that the clock repeats is the first, and one that it skips is an hour later."""
+    times, later = (
+        each.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        for each in (clock, clock.dt.offset_by("1h"))
+    )
+    return times.fill_null(later)
+
+
 def choose_calendar(times: pl.Series, continues: np.ndarray, step: str | int | None) -> Calendar:
     """Return the calendar that moves by `step`, or without one that of `infer_calendar`."""
     if step is None:
         return infer_calendar(times, continues)
     if isinstance(step, int):
         return Calendar("integer", step)
-    regular = [times.head(1)]
+    zone, first = getattr(times.dtype, "time_zone", None), times.head(1)
+    regular = [first.dt.replace_time_zone(None).dt.truncate(step) if zone else first]
     for _ in range(30):
         regular.append(regular[-1].dt.offset_by(step))
-    return infer_calendar(pl.concat(regular), np.ones(30, bool))
+    calendar = replace(infer_calendar(pl.concat(regular), np.ones(30, bool)), zone=zone)
+    is_local = zone and calendar.unit == "instant" and not _divides_an_hour(step)
+    return replace(calendar, unit="clock") if is_local else calendar
 
 
 def check_kind_of_time(times: pl.Series, calendar: Calendar) -> None:
@@ -182,9 +216,9 @@ def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:
     if calendar.unit == "instant" and calendar.zone:
         # Days, and shifts of several hours, follow the local clock when it changes.
         hours, counts = np.unique(local_clock(distinct) % DAY, return_counts=True)
-        local = replace(calendar, unit="clock", time_of_day=int(hours[counts.argmax()]))
+        local = replace(calendar, unit="clock", stride=DAY, time_of_day=int(hours[counts.argmax()]))
         local, local_moves = _with_stride(local, times, continues)
-        if local_moves.all() and (local.stride > calendar.stride or local.stride % DAY == 0):
+        if local_moves.all() and _follows_the_clock(local.stride, calendar, distinct):
             calendar, moves = local, local_moves
     sizes, counts = np.unique(moves, return_counts=True)
     if 10 * counts.max() < len(moves):
@@ -201,6 +235,15 @@ def infer_calendar(times: pl.Series, continues: np.ndarray) -> Calendar:
             "to round times down, with aggregate= where rows then share a time."
         )
     return calendar
+
+
+def _follows_the_clock(stride: int, elapsed: Calendar, times: pl.Series) -> bool:
+    """Whether times that are `stride` apart on the clock keep to it, or to `elapsed` time."""
+    if stride > elapsed.stride or stride % DAY == 0:
+        return True
+    # No change of the clock has told yet. Readings at 00:00, 06:00, ... UTC keep to UTC.
+    is_shift = stride == elapsed.stride and stride > HOUR and DAY % stride == 0
+    return is_shift and bool((elapsed.ticks(times) % stride).any())
 
 
 def _with_stride(

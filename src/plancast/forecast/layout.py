@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from plancast.errors import DataError, ModelError
+from plancast.forecast.calendars import rounded_down
 from plancast.forecast.partial import partial_periods
 from plancast.tables.numbers import parse_numbers
 from plancast.tables.times import parse_times
@@ -124,7 +125,7 @@ class Layout:
                 return times // step * step
             raise ModelError(f"frequency is {step!r}, but time is an integer. Give a whole number.")
         try:
-            return times.dt.truncate(str(step))
+            return rounded_down(times, str(step))
         except pl.exceptions.PolarsError as error:
             raise ModelError(
                 f'frequency is {step!r}. Give a duration such as "15m", "1h", "1d", "1w" or "1mo".'
