@@ -3,6 +3,8 @@
 import io
 import sqlite3
 from contextlib import closing
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -57,6 +59,20 @@ def test_a_plan_continues_a_wide_file_as_training_read_it(shape, capsys):
     assert main(["plan", "model", "all.csv", *shape]) == 0
     found = pl.read_csv(io.StringIO(capsys.readouterr().out))["value"].to_list()
     assert found == pytest.approx(wide.row(-1)[2 if shape else 1 :])
+
+
+def test_a_plan_reads_offsets_and_dates_in_the_zone_of_the_model(tmp_path):
+    zone, options = "Europe/Paris", ["--time=t", "--target=y", "--horizon=1", "--model=naive"]
+    span = datetime(2024, 3, 20), datetime(2024, 4, 2, 23)
+    table = pl.DataFrame({"t": pl.datetime_range(*span, "1h", time_zone=zone, eager=True), "y": 1})
+    table.with_columns(x=2).write_parquet("hours.parquet")
+    table.with_columns(x=2).write_csv("hours.csv")
+    (tmp_path / "next.csv").write_text("t,x\n2024-04-03,2\n")
+    options += ["--frequency=1d", "--aggregate=sum", "--known=x", "--save=model"]
+    assert main(["train", "hours.parquet", *options]) == 0
+    assert main(["plan", "model", "hours.csv", "--future=next.csv", "--out=plan.parquet"]) == 0
+    expected = datetime(2024, 4, 3, tzinfo=ZoneInfo(zone)), 24
+    assert pl.read_parquet("plan.parquet")["t", "y"].rows() == [expected]
 
 
 def test_a_plan_finds_known_columns_in_any_case(tmp_path, capsys):

@@ -101,6 +101,34 @@ def test_refused_rows_change_nothing(options, rows, message):
     assert_frame_equal(model.history, between(0, 100))
 
 
+def test_steps_without_rows_are_judged_as_zeros_however_rows_are_batched():
+    whole, stepwise = fitted(aggregate="sum"), fitted(aggregate="sum")
+    sales = between(100, 106).filter((pl.col("t") + pl.col("shop")) % 3 > 0)
+    repeat = between(90, 91)
+    verdicts = whole.update(pl.concat([repeat, sales]))
+    assert len(verdicts) == 6 * 4
+    assert_frame_equal(verdicts.filter(pl.col("y_actual") > 0)["shop", "t"], sales["shop", "t"])
+    parts = [stepwise.update(sales.filter(t=t)) for t in range(100, 106)]
+    assert_frame_equal(pl.concat(parts).sort("shop", "t"), verdicts)
+
+
+def test_a_static_value_outlasts_the_only_row_that_gave_it():
+    table = TABLE.with_columns(size=pl.when(pl.col("t") == 0).then(pl.col("shop") * 10))
+    model = forecaster(model="mixer").fit(table)
+    assert model.history["t"].min() > 0
+    assert_frame_equal(model.predict(), model.predict(table))
+
+
+def test_later_rows_may_bring_a_label_that_an_enum_lacked():
+    def labelled(table, *labels):
+        label = pl.when(pl.col("t") % 2 == 0).then(pl.lit(labels[0])).otherwise(pl.lit(labels[1]))
+        return table.with_columns(sky=label.cast(pl.Enum(labels)))
+
+    model = forecaster(model="ets").fit(labelled(between(0, 100), "sun", "rain"))
+    model.update(labelled(between(100, 101), "snow", "sun"))
+    assert model.history["sky"].to_list()[-3:] == ["sun", "rain", "snow"]
+
+
 def test_shuffled_batches_with_new_series_and_known_rows_add_up_to_the_table():
     table = between(0, 130).with_columns(price=pl.col("t") % 5 / 2, size=pl.col("shop") * 10)
     table = table.filter(pl.col("t") % 11 != 3)

@@ -82,7 +82,7 @@ def plan(
     if query and not history:
         raise ModelError("--query needs a database. Give its URL after the model.")
     layout, past, ahead = forecaster.options.layout, None, None
-    time, by, timezone = layout.time, layout.by, layout.timezone
+    time, by, timezone = layout.time, layout.by, layout.timezone or forecaster.fitted.calendar.zone
     if history:
         others = [name for name in forecaster.fitted.columns if name not in layout.names]
         columns = Columns(time=time, target=layout.targets, by=by, timezone=timezone, query=query)

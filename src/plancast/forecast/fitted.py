@@ -104,6 +104,10 @@ class Fitted:
             names.append(self.task.capacity)
         return list(dict.fromkeys(names + self.decision_columns))
 
+    def with_own_times(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Return `table` with times of the kind that `fit` saw, if they are text or dates."""
+        return table.with_columns(self.calendar.conformed(table[self.options.layout.time]))
+
     def forecast(
         self,
         panel: Panel,

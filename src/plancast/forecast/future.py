@@ -42,7 +42,7 @@ def panel_to_continue(history: pl.DataFrame, future: pl.DataFrame | None, fitted
     """Lay out the series to forecast, with what is known ahead."""
     layout = fitted.options.layout
     require_columns(history, fitted.columns, "history")
-    table = layout.tidy(history, is_history=True).select(fitted.columns)
+    table = layout.tidy(fitted.with_own_times(history), is_history=True).select(fitted.columns)
     if future is not None:
         table = with_future(table, future, fitted)
     return Panel.from_table(table, layout, fitted.calendar)
@@ -52,6 +52,7 @@ def panel_to_test(table: pl.DataFrame, kept: pl.DataFrame, fitted: Fitted) -> Pa
     """Lay out a table to backtest on. If it has later rows alone, the `kept` ones are its past."""
     layout = fitted.options.layout
     require_columns(table, fitted.columns)
+    table = fitted.with_own_times(table)
     panel = Panel.from_table(table, layout, fitted.calendar)
     if panel.first_ticks.min() < fitted.end_tick:
         return panel
@@ -66,7 +67,7 @@ def with_future(history: pl.DataFrame, future: pl.DataFrame, fitted: Fitted) -> 
     given = [name for name in optional if name in future.columns]
     future = future.select(*dict.fromkeys([*layout.by, layout.time, *known, *given]))
     unknown = (pl.lit(None, pl.Float64).alias(name) for name in layout.targets)
-    return continued(history, future.with_columns(unknown), layout)
+    return continued(history, fitted.with_own_times(future).with_columns(unknown), layout)
 
 
 def next_origins(panel: Panel, fitted: Fitted) -> np.ndarray:

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from plancast.forecast.encoders import is_empty
 from plancast.forecast.limits import check_cells
 from plancast.forecast.ordering import numbered_series
-from plancast.forecast.panel import Panel
+from plancast.forecast.panel import Panel, with_zeros
 
 
 def with_series(panel: Panel, rows: pl.DataFrame, ticks: np.ndarray) -> tuple[Panel, np.ndarray]:
@@ -44,11 +45,18 @@ def with_rows(panel: Panel, rows: pl.DataFrame, series: np.ndarray, ticks: np.nd
     return panel
 
 
+def with_new_zeros(panel: Panel) -> tuple[Panel, np.ndarray]:
+    """Return the result of `with_zeros`, and the rows that it filled."""
+    filled, is_given = with_zeros(panel), panel.present
+    rows = np.flatnonzero(is_given) + (filled.starts - panel.starts)[panel.owners[is_given]]
+    return filled, np.setdiff1d(np.flatnonzero(filled.present), rows, assume_unique=True)
+
+
 def carried_forward(panel: Panel, names: list[str]) -> Panel:
     """Fill the empty cells of some columns from the earlier rows of their series."""
     columns = dict(panel.columns)
     for name in columns.keys() & names:
-        rows, is_source = np.arange(len(panel.values)), columns[name].is_not_null().to_numpy()
+        rows, is_source = np.arange(len(panel.values)), ~is_empty(columns[name]).to_numpy()
         latest = np.maximum.accumulate(np.where(is_source, rows, panel.starts[panel.owners]))
         columns[name] = columns[name].gather(np.where(panel.present, latest, rows))
     return replace(panel, columns=columns)

@@ -12,7 +12,7 @@ from plancast.forecast.anomalies import freshest_origins, judged
 from plancast.forecast.calendars import steps_from_first
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.layout import Layout, require_columns
-from plancast.forecast.panel import Panel, with_zeros
+from plancast.forecast.panel import Panel
 from plancast.tables.times import parse_times
 
 
@@ -20,9 +20,11 @@ def recent(panel: Panel, fitted: Fitted) -> Panel:
     """Return the rows that a forecaster keeps: each series' last, and those of its future."""
     present = np.flatnonzero(panel.present)
     earliest = np.maximum(panel.starts, panel.ends - _kept_steps(fitted))
-    columns = {name: panel.columns[name] for name in fitted.columns if name in panel.columns}
+    columns = {n: _open_ended(panel.columns[n]) for n in fitted.columns if n in panel.columns}
     starts = present[np.searchsorted(present, earliest)]
-    return replace(panel, columns=columns).between(starts, panel.bounds[1:])
+    # A static value may stand only on rows that are about to be dropped.
+    panel = merging.carried_forward(replace(panel, columns=columns), fitted.schema.names("static"))
+    return panel.between(starts, panel.bounds[1:])
 
 
 def update(
@@ -53,9 +55,11 @@ def updated(kept: Panel, rows: pl.DataFrame, fitted: Fitted) -> tuple[Panel, pl.
     # An observation comes last, and keeps what an earlier row knew ahead of it.
     taken = np.r_[unseen[~is_observation], new]
     panel = merging.with_rows(panel, rows[taken], series[taken], ticks[taken])
-    panel = merging.carried_forward(panel, fitted.schema.names("static"))
-    panel = with_zeros(panel) if layout.aggregate == "sum" else panel
-    return recent(panel, fitted), _verdicts(panel, panel.rows_at(ticks[new], series[new]), fitted)
+    places = panel.rows_at(ticks[new], series[new])
+    if layout.aggregate == "sum":  # a step without rows is an observation of 0
+        panel, zeros = merging.with_new_zeros(panel)
+        places = np.union1d(panel.rows_at(ticks[new], series[new]), zeros)
+    return recent(panel, fitted), _verdicts(panel, places, fitted)
 
 
 def fine_tuned(kept: Panel, rows: pl.DataFrame, fitted: Fitted) -> tuple[Panel, Fitted]:
@@ -104,6 +108,11 @@ def _moments(table: pl.DataFrame, layout: Layout) -> tuple[np.ndarray, np.ndarra
     return periods.to_numpy(), times.to_numpy()
 
 
+def _open_ended(column: pl.Series) -> pl.Series:
+    """Later rows may bring a label that an `Enum` lacks."""
+    return column.cast(pl.String) if column.dtype == pl.Enum else column
+
+
 def _kept_steps(fitted: Fitted) -> int:
     return 2 * fitted.task.memory
 
@@ -120,12 +129,8 @@ def _conformed(
     layout, static = fitted.options.layout, fitted.schema.names("static")
     needed = [name for name in fitted.columns if name not in static or name in layout.by]
     require_columns(rows, needed)
-    times, types = rows[layout.time], kept.to_table(np.arange(0)).schema
-    if times.dtype == pl.String:
-        times = parse_times(times, timezone=fitted.calendar.zone)
-    if times.dtype == pl.Date and types[layout.time] == pl.Datetime:  # all at midnight
-        times = times.cast(pl.Datetime("us"))
-    rows = layout.tidy(rows.with_columns(times), is_history=is_history)
+    types = kept.to_table(np.arange(0)).schema
+    rows = layout.tidy(fitted.with_own_times(rows), is_history=is_history)
     rows = pl.DataFrame(
         [
             _cast(rows[name], types[name], name in (*layout.by, layout.time))
@@ -133,7 +138,9 @@ def _conformed(
             if name in rows.columns
         ]
     )
-    return Panel.from_table(rows, layout, fitted.calendar).given if layout.aggregate else rows
+    if not layout.aggregate:
+        return rows
+    return Panel.from_table(rows, layout, fitted.calendar, keep_gaps=not is_history).given
 
 
 def _cast(column: pl.Series, dtype: pl.DataType, is_exact: bool) -> pl.Series:
