@@ -39,8 +39,17 @@ class Schema:
     complete: list[str]
 
     @classmethod
-    def fit(cls, panel: Panel, known: tuple[str, ...], static: tuple[str, ...]) -> "Schema":
-        """Give each column a role and a type. One that never changes in a series is static."""
+    def fit(
+        cls,
+        panel: Panel,
+        known: tuple[str, ...],
+        static: tuple[str, ...],
+        elapsed: Panel | None = None,
+    ) -> "Schema":
+        """Give each column a role and a type. One that never changes in a series is static.
+
+        `elapsed` is the panel before it was put on the local clock, whose skipped hour is no gap.
+        """
         encoders: dict[str, list[Encoder]] = {role: [] for role in ROLES}
         clock = _clock(panel)
         # A key with a value for each of very many series would only let a model memorise them.
@@ -70,9 +79,10 @@ class Schema:
         step = panel.calendar.duration or np.inf
         span = step * (panel.ends - panel.starts).max()
         cycles = [float(cycle) for cycle in (DAY, 7 * DAY, YEAR) if step < cycle <= span / 2]
-        history = pl.Series(_rows_before(panel, panel.ends))
+        given = elapsed or panel
+        history = pl.Series(_rows_before(given, given.ends))
         complete = [
-            name for name in known if not is_empty(panel.columns[name]).filter(history).any()
+            name for name in known if not is_empty(given.columns[name]).filter(history).any()
         ]
         return cls(encoders, cycles, np.nanmedian(panel.values, axis=0), complete)
 

@@ -73,7 +73,7 @@ class Fitted:
         task = Task(lead, window, seasons, options.every, **asdict(options.settings))
 
         local = _on_local_clock(panel, panel.ends, task).panel
-        data = Dataset.encode(local, Schema.fit(local, options.known, options.static))
+        data = Dataset.encode(local, Schema.fit(local, options.known, options.static, panel))
         validation = Validation.hold_out(data, task, options.every)
         method = method_class(task)
         method.once(method.fit, data.hiding(validation.cuts), validation)

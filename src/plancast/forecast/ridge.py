@@ -43,7 +43,7 @@ class Ridge(Method):
 
     def predict(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         """See `Method.predict`."""
-        windows = Windows.at(data, origins, self.task)
+        windows = self._windows(data, origins)
         inputs, scaled = self._inputs(windows)
         places = self._places(data, origins).repeat(data.panel.values.shape[1])
         for place in self._weights.keys() & set(places.tolist()):
@@ -58,6 +58,13 @@ class Ridge(Method):
     def restore(self, tree: dict[str, Any]) -> None:
         """See `Method.restore`."""
         self._weights = dict(tree["weights"])
+
+    def _windows(self, data: Dataset, origins: np.ndarray) -> Windows:
+        """Every step leans on all known values, also those that a future need not give.
+
+        They are the gap's, and an hour past the horizon where the clock can change.
+        """
+        return Windows.at(data, origins, self.task, bridge=True)
 
     def _places(self, data: Dataset, origins: np.ndarray) -> np.ndarray:
         return data.panel.ticks(origins) // data.panel.calendar.stride % (self.task.every or 1)
@@ -74,7 +81,7 @@ class Ridge(Method):
         return inputs, windows.baselines[:, 3].astype(float)
 
     def _examples(self, data: Dataset, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        windows = Windows.at(data, origins, self.task)
+        windows = self._windows(data, origins)
         inputs, naive = self._inputs(windows)
         misses = (windows.actuals(data, origins, self.task) - naive).clip(-1, 1)
         is_useful = np.isnan(misses).mean(axis=1) <= 0.25

@@ -56,8 +56,11 @@ class Windows:
     phases: Any
 
     @classmethod
-    def at(cls, data: Dataset, origins: np.ndarray, task: Task) -> "Windows":
-        """Read the windows before `origins`."""
+    def at(cls, data: Dataset, origins: np.ndarray, task: Task, bridge: bool = False) -> "Windows":
+        """Read the windows before `origins`.
+
+        A known number that is missing ahead is its window's mean or, with `bridge`, interpolated.
+        """
         scaler, scaled = Scaler.fit_transform(data.history(origins, task.window))
         scaled, season = scaled.astype(np.float32), task.seasons[0]
         lags = (season, 1, *task.seasons[1:])
@@ -69,7 +72,7 @@ class Windows:
         values = _filled(scaled[:, -_DETAIL:])
 
         targets = data.panel.values.shape[1]
-        context, known = _context(data, origins, task), _known(data, origins, task)
+        context, known = _context(data, origins, task), _known(data, origins, task, bridge)
         context, known = (Columns(*(a.repeat(targets, 0) for a in c)) for c in (context, known))
         return cls(
             scaler,
@@ -145,7 +148,7 @@ def _context(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
     )
 
 
-def _known(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
+def _known(data: Dataset, origins: np.ndarray, task: Task, bridge: bool) -> Columns:
     """Give each number as it is, and against its window, a season earlier and a step earlier."""
     levels = data.schema.levels("known")
     ahead = _split(data.after(data.known, origins, task.lead), levels)
@@ -156,10 +159,23 @@ def _known(data: Dataset, origins: np.ndarray, task: Task) -> Columns:
     by_column = window.transpose(0, 2, 1).reshape(-1, task.window)
     earlier = seasonal_naive(by_column, task.seasons[0], task.lead)
     earlier = earlier.reshape(len(origins), -1, task.lead).transpose(0, 2, 1)
-    values = np.where(np.isnan(ahead.numbers), mean, ahead.numbers)
+    values = ahead.numbers
+    if bridge and np.isnan(values).any():
+        values = _interpolated(np.concatenate([window[:, -1:], values], axis=1))[:, 1:]
+    values = np.where(np.isnan(values), mean, values)
     previous = np.concatenate([window[:, -1:], values[:, :-1]], axis=1)
     views = [values, *((values - other) / spread for other in (mean, earlier, previous))]
     return Columns(_filled(np.concatenate(views, axis=2)), ahead.codes)
+
+
+def _interpolated(values: np.ndarray) -> np.ndarray:
+    """Fill samples × steps × columns along the steps: with a line, or at an end with a level."""
+    steps, is_given = np.arange(values.shape[1])[:, None], ~np.isnan(values)
+    before = np.maximum.accumulate(np.where(is_given, steps, 0), axis=1)
+    after = np.minimum.accumulate(np.where(is_given, steps, steps[-1])[:, ::-1], axis=1)[:, ::-1]
+    left, right = (np.take_along_axis(values, side, axis=1) for side in (before, after))
+    line = left + (right - left) * (steps - before) / np.maximum(after - before, 1)
+    return np.where(np.isnan(line), np.fmax(left, right), line).astype(values.dtype)
 
 
 def _with_other_targets(context: Columns, values: np.ndarray, targets: int) -> Columns:
