@@ -40,6 +40,13 @@ def test_fitted_model_scores_later_rows_without_retraining():
     assert_frame_equal(fitted.backtest(table.filter(pl.col("t") >= 63)), result)
 
 
+def test_later_rows_continue_the_kept_ones_though_a_series_lagged():
+    table, is_early = weekly(), pl.col("t") < 63 - pl.col("shop")
+    fitted = forecaster(model="ets").fit(table.filter(is_early & (pl.col("shop") < 3)))
+    later = table.filter(~is_early | (pl.col("shop") == 3))  # and a new one, with all its past
+    assert_frame_equal(fitted.backtest(later), fitted.backtest(table))
+
+
 def test_fitted_model_is_never_scored_on_its_training_rows():
     table = weekly()
     fitted = forecaster(model="mixer").fit(table)

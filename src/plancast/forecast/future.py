@@ -8,8 +8,9 @@ from plancast.forecast.encoders import is_empty
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.layout import Layout, require_columns
 from plancast.forecast.panel import Panel
+from plancast.forecast.updating import has_target
 
-_LATER = "\0later"  # a working column
+_LATER, _OVERLAPS = "\0later", "\0overlaps"  # working columns
 
 
 def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -29,8 +30,7 @@ def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.
             f"The later rows do not fit the history ({error}). Give both the same column types."
         ) from error
 
-    has_target = pl.any_horizontal(pl.col(name).is_not_null() for name in layout.targets)
-    last = pl.col(layout.time).filter(has_target & ~pl.col(_LATER)).max()
+    last = pl.col(layout.time).filter(has_target(layout) & ~pl.col(_LATER)).max()
     follows = (pl.col(layout.time) > (last.over(layout.by) if layout.by else last)).fill_null(True)
     table = table.with_columns((pl.int_range(pl.len()) >= history.height).alias(_LATER))
     later = table.filter(pl.col(_LATER) & follows)
@@ -49,14 +49,28 @@ def panel_to_continue(history: pl.DataFrame, future: pl.DataFrame | None, fitted
 
 
 def panel_to_test(table: pl.DataFrame, kept: pl.DataFrame, fitted: Fitted) -> Panel:
-    """Lay out a table to backtest on. If it has later rows alone, the `kept` ones are its past."""
+    """Lay out a table to backtest on. A series with later rows alone continues the `kept` ones."""
     layout = fitted.options.layout
     require_columns(table, fitted.columns)
     table = fitted.with_own_times(table)
     panel = Panel.from_table(table, layout, fitted.calendar)
-    if panel.first_ticks.min() < fitted.end_tick:
+    if panel.first_ticks.min() < fitted.end_tick and (kept := _preceding(kept, panel)).is_empty():
         return panel
     return Panel.from_table(continued(kept, table, layout), layout, fitted.calendar)
+
+
+def _preceding(kept: pl.DataFrame, panel: Panel) -> pl.DataFrame:
+    """Return the `kept` rows of the series that `panel` takes up after their last target."""
+    layout = panel.layout
+    if not layout.by:
+        return kept.clear()
+    firsts = panel.keys.cast(pl.String).with_columns(pl.Series(_LATER, panel.first_ticks))
+    rows = kept[layout.by].cast(pl.String)
+    rows = rows.join(firsts, on=layout.by, how="left", nulls_equal=True, maintain_order="left")
+    is_observed = kept.select(has_target(layout)).to_series()
+    overlaps = is_observed & (rows[_LATER] <= pl.Series(panel.calendar.ticks(kept[layout.time])))
+    precedes = pl.col(_LATER).is_not_null() & ~pl.col(_OVERLAPS).any().over(layout.by)
+    return kept.filter(rows.with_columns(overlaps.alias(_OVERLAPS)).select(precedes).to_series())
 
 
 def with_future(history: pl.DataFrame, future: pl.DataFrame, fitted: Fitted) -> pl.DataFrame:
