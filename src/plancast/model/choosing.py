@@ -44,9 +44,9 @@ def choose(method: str | Method, task: Task) -> Method:
         raise ModelError(f"method is {method!r}. Give a name, or options such as Gradient().")
     if type(options) is Gradient and not (is_used & ~is_blind).any():
         raise ModelError(
-            "The gradient of the cost is zero for this decision: its forecasts are only the costs "
-            'of a linear problem, or its policies are all integer. Use method="auto", which picks '
-            '"spo+" or "perturbation".'
+            "The gradient of the cost is zero for this decision: its forecasts are whole numbers "
+            "or only the costs of a linear problem, or its policies are all integer. Use "
+            'method="auto", which picks "spo+" or "perturbation".'
         )
     if isinstance(options, Search):
         search.require_searchable(task, options)
