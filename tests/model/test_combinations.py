@@ -128,3 +128,13 @@ def test_pairs_that_cannot_work_are_explained(newsvendor, sales, predictor, meth
 def test_a_loss_that_takes_no_known_data_is_explained():
     with pytest.raises(pc.PlancastError, match="predicted, actual, known="):
         Surrogate(loss=nn.MSELoss())
+
+
+def test_a_shared_line_learns_from_those_outputs_that_have_actuals():
+    order, demand, need = pc.Policy(name="order"), pc.Forecast(name="demand"), pc.Forecast()
+    plan = cp.Problem(cp.Minimize(cp.abs(order - demand - need)))
+    decision = pc.Decision(plan, cp.Problem(cp.Minimize(cp.abs(order - demand))))
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    model = pc.Model(decision, pc.Predictor("linear", outputs=[demand, need], shared=True))
+    forecasts = model.fit(X, {"demand": 3 * X[:, 0] + 20}, "least-squares").predict(X)
+    assert forecasts[need.name()] == pytest.approx(3 * X[:, 1] + 20, abs=0.05)

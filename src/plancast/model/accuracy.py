@@ -112,8 +112,9 @@ def _fit_nonlinear(task: Task, split: Split) -> bool:
     for unit in task.units:
         predictor = unit.predictor
         is_linear = predictor.is_dense and len(predictor.layers) == 1
+        is_solved = is_linear & task.observed[unit.outputs].all(axis=0)  # by `fit_linear`
         kind = boosted if predictor.network == "boosting" else chosen
-        kind[unit.outputs] = task.observed[unit.outputs] & (not is_linear)
+        kind[unit.outputs] = task.observed[unit.outputs] & ~is_solved
     # Trees with no actuals get their first stage too, which gives zeros.
     aim = _squared_error(task, boosted, _spread(task))
     if boost(task, aim, split, math.inf, is_first=True).was_cut_short:
