@@ -78,3 +78,10 @@ def test_leftover_stock_is_carried(is_recourse):
     ]:
         with pytest.raises(pc.PlancastError, match=message):
             forecaster(1).backtest_decision(table, decision, carry=wrong)
+
+
+def test_a_key_may_not_share_its_name_with_a_column_of_costs():
+    table = sales("AB", 40).rename({"shop": "perfect"})
+    keyed = pc.Forecaster("units", "day", "perfect", 2, model="naive")
+    with pytest.raises(pc.PlancastError, match="a column 'perfect' of their own"):
+        keyed.backtest_decision(table, newsvendor())

@@ -24,6 +24,7 @@ from plancast.tables.frames import like, to_polars
 NAIVE, ACCURATE, TRAINED, PERFECT = KINDS = "naive", "accuracy-trained", "cost-trained", "perfect"
 CONFIDENCE = 0.95
 _FEWEST_PERIODS = 8
+_STEPS = "steps_in_all"
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,6 +141,8 @@ def savings_of(backtest: Backtest, rules: dict[str, Any], table: Any) -> Savings
     fitted, planner = backtest.fitted, backtest.fitted.planner
     assert planner is not None
     binding, options = planner.binding, fitted.options
+    for name in {*options.layout.by, options.layout.time} & {*KINDS, _STEPS}:
+        raise DataError(f"Results have a column {name!r} of their own. Rename yours.")
     at, facts = assessable(binding, backtest, rules)
     if not len(at.series):
         raise DataError(
@@ -225,6 +228,6 @@ def _gaps(backtest: Backtest) -> pl.DataFrame:
         before = np.r_[0, np.isnan(values).cumsum()]
         missing = before[panel.ends] - before[panel.starts]
         counts.append(pl.Series(f"{name}_missing", missing))
-    steps = pl.Series("steps_in_all", panel.ends - panel.starts)
+    steps = pl.Series(_STEPS, panel.ends - panel.starts)
     table = pl.DataFrame([*panel.keys, *counts, steps])
     return table.filter(pl.Series(np.any([each.to_numpy() for each in counts], axis=0)))
