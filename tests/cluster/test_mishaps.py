@@ -67,6 +67,9 @@ def test_workers_hold_no_actor_after_a_call_so_they_can_retire(client):
     try:
         with cluster.using(client):
             cluster.spread(pow, 2, [3, 4])
+        for _ in range(15):  # the first error ends a call, while the other job may be on its way
+            with cluster.using(client), pytest.raises(ZeroDivisionError):
+                cluster.spread(divmod, 1, [0, 0])
         deadline = time.monotonic() + 10
         while actors() and time.monotonic() < deadline:
             time.sleep(0.05)

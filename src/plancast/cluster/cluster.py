@@ -156,7 +156,11 @@ class Resident:
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Return `function(object, *arguments)`, as computed on the worker."""
         with self._turn:
-            return self._call(packed((function, arguments)))
+            try:
+                return self._call(packed((function, arguments)))
+            finally:
+                if self._cluster.is_closed:  # by another call's error, perhaps before it moved in
+                    self.leave()
 
     def _call(self, message: bytes) -> Any:
         lost: list[str] = []
