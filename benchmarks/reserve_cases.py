@@ -13,6 +13,7 @@ CASES = {
     118: "case118_ieee",
     300: "case300_ieee",
     1354: "case1354_pegase",
+    1888: "case1888_rte",
 }
 
 
