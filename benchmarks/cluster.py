@@ -90,4 +90,4 @@ def main(sizes):
 
 
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or [118, 300, 1354])
+    main(list(map(int, sys.argv[1:])) or [118, 300, 1354, 1888])
