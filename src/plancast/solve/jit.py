@@ -5,9 +5,11 @@ cost more than the arithmetic on small programs. Indices are unsigned so that it
 test for negative ones.
 """
 
+import hashlib
 import sys
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -26,7 +28,7 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    return numba.jit(function, nopython=True, nogil=True, cache=True, **_OPTIONS)
+    return _cached(function, _OPTIONS)
 
 
 def subroutine(function: Function, **options: Any) -> Function:
@@ -51,7 +53,22 @@ def allocating(function: Function) -> Function:
 
 def allocating_kernel(function: Function) -> Function:
     """A kernel that may make arrays."""
-    return numba.jit(function, nopython=True, nogil=True, cache=True, **_OPTIONS | {"_nrt": True})
+    return _cached(function, _OPTIONS | {"_nrt": True})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    """numba watches only a kernel's own file, so an upgrade would keep its old subroutines.
+
+    It names the cache after the function, which is therefore named after all the sources.
+    """
+    function.__qualname__ += f"_{_digest_of_sources()}"
+    return numba.jit(function, nopython=True, nogil=True, cache=True, **options)
+
+
+@cache
+def _digest_of_sources() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 @cache
