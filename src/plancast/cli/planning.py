@@ -1,6 +1,6 @@
 """`plancast train`, `plan`, `backtest` and `describe`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -85,9 +85,16 @@ def plan(
     time, by, timezone = layout.time, layout.by, layout.timezone or forecaster.fitted.calendar.zone
     if history:
         others = [name for name in forecaster.fitted.columns if name not in layout.names]
-        columns = Columns(time=time, target=layout.targets, by=by, timezone=timezone, query=query)
-        columns = replace(columns, series=series, periods=periods).suited_to(history, dialect)
-        past = columns.read(history, dialect, others).table
+        columns = Columns(
+            time=time,
+            target=layout.targets,
+            by=by,
+            series=series,
+            periods=periods,
+            timezone=timezone,
+            query=query,
+        )
+        past = columns.suited_to(history, dialect).read(history, dialect, others).table
     if future:
         known = forecaster.options.known
         ahead = tables.read_table(

@@ -8,7 +8,6 @@ from plancast.forecast.encoders import is_empty
 from plancast.forecast.fitted import Fitted
 from plancast.forecast.layout import Layout, require_columns
 from plancast.forecast.panel import Panel
-from plancast.forecast.updating import has_target
 
 _LATER, _OVERLAPS = "\0later", "\0overlaps"  # working columns
 
@@ -30,7 +29,7 @@ def continued(history: pl.DataFrame, later: pl.DataFrame, layout: Layout) -> pl.
             f"The later rows do not fit the history ({error}). Give both the same column types."
         ) from error
 
-    last = pl.col(layout.time).filter(has_target(layout) & ~pl.col(_LATER)).max()
+    last = pl.col(layout.time).filter(layout.has_target & ~pl.col(_LATER)).max()
     follows = (pl.col(layout.time) > (last.over(layout.by) if layout.by else last)).fill_null(True)
     table = table.with_columns((pl.int_range(pl.len()) >= history.height).alias(_LATER))
     later = table.filter(pl.col(_LATER) & follows)
@@ -67,7 +66,7 @@ def _preceding(kept: pl.DataFrame, panel: Panel) -> pl.DataFrame:
     firsts = panel.keys.cast(pl.String).with_columns(pl.Series(_LATER, panel.first_ticks))
     rows = kept[layout.by].cast(pl.String)
     rows = rows.join(firsts, on=layout.by, how="left", nulls_equal=True, maintain_order="left")
-    is_observed = kept.select(has_target(layout)).to_series()
+    is_observed = kept.select(layout.has_target).to_series()
     overlaps = is_observed & (rows[_LATER] <= pl.Series(panel.calendar.ticks(kept[layout.time])))
     precedes = pl.col(_LATER).is_not_null() & ~pl.col(_OVERLAPS).any().over(layout.by)
     return kept.filter(rows.with_columns(overlaps.alias(_OVERLAPS)).select(precedes).to_series())

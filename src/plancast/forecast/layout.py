@@ -61,6 +61,11 @@ class Layout:
         """The key, time and target columns."""
         return [*self.by, self.time, *self.targets]
 
+    @property
+    def has_target(self) -> pl.Expr:
+        """Selects the rows that are observations."""
+        return pl.any_horizontal(pl.col(name).is_not_null() for name in self.targets)
+
     def tidy(self, table: pl.DataFrame, *, is_history: bool = False) -> pl.DataFrame:
         """Return `table` with float targets, and times that are parsed, zoned and rounded.
 
@@ -111,7 +116,7 @@ class Layout:
     def _without_partial(
         self, table: pl.DataFrame, times: pl.Series, step: str | int
     ) -> pl.DataFrame:
-        is_given = table.select(pl.any_horizontal(pl.col(self.targets).is_not_null())).to_series()
+        is_given = table.select(self.has_target).to_series()
         if not is_given.any():
             return table
         partial = partial_periods(times.filter(is_given), table[self.time].filter(is_given), step)

@@ -192,10 +192,10 @@ class Panel:
     def between(self, starts: np.ndarray, stops: np.ndarray) -> "Panel":
         """Cut each series to the rows from `starts` up to `stops`, with empty ones beyond it."""
         bounds = np.r_[0, np.cumsum(stops - starts)]
-        rows = _ranges(starts, stops)
+        rows = ranges(starts, stops)
         shifts = bounds[:-1] - starts
-        rows[_ranges(starts + shifts, np.minimum(self.starts, stops) + shifts)] = -1
-        rows[_ranges(np.maximum(self.bounds[1:], starts) + shifts, stops + shifts)] = -1
+        rows[ranges(starts + shifts, np.minimum(self.starts, stops) + shifts)] = -1
+        rows[ranges(np.maximum(self.bounds[1:], starts) + shifts, stops + shifts)] = -1
         first_ticks = self.ticks(starts, np.arange(self.count))
         return replace(self, first_ticks=first_ticks, bounds=bounds).gather(rows)
 
@@ -232,7 +232,7 @@ def with_zeros(panel: Panel) -> Panel:
     return filled
 
 
-def _ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+def ranges(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """Return `arange(start, stop)` for each pair, end to end."""
     lengths = np.maximum(stops - starts, 0)
     return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)

@@ -6,6 +6,7 @@ import numpy as np
 
 from plancast.forecast.dataset import Dataset, by_target
 from plancast.forecast.method import Method
+from plancast.forecast.panel import ranges
 from plancast.forecast.validation import Validation
 from plancast.forecast.windows import Windows
 
@@ -31,7 +32,7 @@ class Ridge(Method):
         """Solve afresh."""
         panel, task = data.panel, self.task
         firsts = panel.starts + task.seasons[-1]
-        origins = np.concatenate(list(map(np.arange, firsts, panel.ends - task.lead + 1)))
+        origins = ranges(firsts, panel.ends - task.lead + 1)
         origins = np.random.default_rng(task.seed).permutation(origins)[:_MOST_WINDOWS]
         places, self._weights = self._places(data, origins), {}
         for place in np.unique(places).tolist():

@@ -102,7 +102,7 @@ def refuse_the_rest(period: list[int] | None, rows: pl.DataFrame, layout: Layout
 def _moments(table: pl.DataFrame, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """Return the period and the exact time of each observation, as numbers."""
     tables = (each.tidy(table) for each in (layout, replace(layout, frequency=None)))
-    periods, times = (each.filter(has_target(layout))[layout.time] for each in tables)
+    periods, times = (each.filter(layout.has_target)[layout.time] for each in tables)
     if times.dtype.is_temporal():
         periods, times = periods.dt.epoch(), times.dt.epoch()
     return periods.to_numpy(), times.to_numpy()
@@ -115,11 +115,6 @@ def _open_ended(column: pl.Series) -> pl.Series:
 
 def _kept_steps(fitted: Fitted) -> int:
     return 2 * fitted.task.memory
-
-
-def has_target(layout: Layout) -> pl.Expr:
-    """Select the rows that are observations."""
-    return pl.any_horizontal(pl.col(name).is_not_null() for name in layout.targets)
 
 
 def _conformed(

@@ -5,7 +5,6 @@ from typing import Any
 import polars as pl
 
 from plancast.forecast.layout import Layout, require_columns
-from plancast.forecast.updating import has_target
 from plancast.sql.database import Database
 from plancast.sql.statements import split
 
@@ -35,7 +34,7 @@ class GrowingQuery:
         self._polls += 1
         self._since = self._first_recent_time(rows)
         if self._since is not None:
-            is_old = has_target(self._layout) & (pl.col(self._layout.time) < pl.lit(self._since))
+            is_old = self._layout.has_target & (pl.col(self._layout.time) < pl.lit(self._since))
             self._older += rows.select(is_old.sum()).item()
         return rows
 
@@ -53,7 +52,7 @@ class GrowingQuery:
         """Return None where a part of the rows might be read otherwise than all of them."""
         layout = self._layout
         require_columns(rows, layout.names)
-        times = rows.filter(has_target(layout))[layout.time]
+        times = rows.filter(layout.has_target)[layout.time]
         is_ambiguous = times.dtype == pl.String and not times.str.contains(r"^\d{4}\D").all()
         if times.is_empty() or is_ambiguous or pl.String in rows.select(layout.targets).dtypes:
             return None

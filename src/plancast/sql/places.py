@@ -17,7 +17,6 @@ from plancast.forecast.future import missing_known, unchecked_origins
 from plancast.forecast.layout import require_columns
 from plancast.forecast.options import CUTOFF
 from plancast.forecast.panel import Panel
-from plancast.forecast.updating import has_target
 from plancast.sql.values import written_like
 from plancast.sql.versions import Versions
 
@@ -44,7 +43,7 @@ class Places:
         self.fitted, self._versions, self._times = fitted, versions, source[layout.time]
         self._ends = np.union1d(np.array(versions.ends(), np.int64), [fitted.end_tick])
         self._tidy = layout.tidy(source).with_columns(self._times.alias(_STORED))
-        self._observed = self._tidy.filter(has_target(layout))
+        self._observed = self._tidy.filter(layout.has_target)
         taken = (*layout.names, *options.known, _STORED)
         self._further = [c.name for c in self._tidy if c.name not in taken and c.dtype != pl.Null]
         groups = self._observed.group_by(layout.by or pl.lit(0).alias(_STORED))
